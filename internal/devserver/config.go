@@ -1,0 +1,115 @@
+package devserver
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"go.temporal.io/server/common/authorization"
+	"go.temporal.io/server/common/cluster"
+	"go.temporal.io/server/common/config"
+	"go.temporal.io/server/common/dynamicconfig"
+	"go.temporal.io/server/common/log"
+	"go.temporal.io/server/common/log/tag"
+	"go.temporal.io/server/common/membership/static"
+	"go.temporal.io/server/common/metrics"
+	"go.temporal.io/server/common/primitives"
+	"go.temporal.io/server/common/testing/freeport"
+	"go.temporal.io/server/temporal"
+)
+
+const (
+	clusterName = "active"
+	logFile     = "temporal.log"
+)
+
+// tuning suits one process on one disk. The defaults suit a cluster: with them,
+// the only history shard polls 20 times a second, which adds 50 ms to every activity.
+var tuning = dynamicconfig.StaticClient{
+	dynamicconfig.TransferProcessorMaxPollRPS.Key():   1000,
+	dynamicconfig.TimerProcessorMaxPollRPS.Key():      1000,
+	dynamicconfig.VisibilityProcessorMaxPollRPS.Key(): 100,
+	dynamicconfig.TimerProcessorMaxTimeShift.Key():    50 * time.Millisecond,
+
+	dynamicconfig.EnableEagerWorkflowStart.Key():     true,
+	dynamicconfig.EnableActivityEagerExecution.Key(): true,
+
+	// With one partition, a task never waits where no worker is polling.
+	dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():  1,
+	dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
+
+	// Resuming starts an ID again, often within the default interval of a second.
+	dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
+
+	dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 1000,
+	dynamicconfig.NamespaceCacheRefreshInterval.Key():                500 * time.Millisecond,
+}
+
+func serverOptions(store *config.SQL, port int, logger log.Logger) []temporal.ServerOption {
+	ports := map[primitives.ServiceName]int{
+		primitives.FrontendService: port,
+		primitives.HistoryService:  freeport.MustGetFreePort(),
+		primitives.MatchingService: freeport.MustGetFreePort(),
+		primitives.WorkerService:   freeport.MustGetFreePort(),
+	}
+	// Static hosts leave no addresses in the database, so a restart may use other ports.
+	hosts := map[primitives.ServiceName]static.Hosts{}
+	services := map[string]config.Service{}
+	for name, port := range ports {
+		hosts[name] = static.SingleLocalHost(hostPort(port))
+		services[string(name)] = config.Service{RPC: config.RPC{GRPCPort: port, BindOnIP: loopback}}
+	}
+	return []temporal.ServerOption{
+		temporal.WithConfig(serverConfig(store, hostPort(port), services)),
+		temporal.ForServices(temporal.DefaultServices),
+		temporal.WithStaticHosts(hosts),
+		temporal.WithLogger(logger),
+		temporal.WithDynamicConfigClient(tuning),
+		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
+		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
+		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }),
+	}
+}
+
+func serverConfig(store *config.SQL, address string, services map[string]config.Service) *config.Config {
+	return &config.Config{
+		Global: config.Global{Membership: config.Membership{BroadcastAddress: loopback}},
+		Persistence: config.Persistence{
+			DefaultStore:     "sqlite",
+			VisibilityStore:  "sqlite",
+			NumHistoryShards: 1,
+			DataStores:       map[string]config.DataStore{"sqlite": {SQL: store}},
+		},
+		ClusterMetadata: &cluster.Config{
+			FailoverVersionIncrement: 10,
+			MasterClusterName:        clusterName,
+			CurrentClusterName:       clusterName,
+			ClusterInformation: map[string]cluster.ClusterInformation{
+				clusterName: {Enabled: true, InitialFailoverVersion: 1, RPCAddress: address},
+			},
+		},
+		DCRedirectionPolicy: config.DCRedirectionPolicy{Policy: "noop"},
+		Services:            services,
+		PublicClient:        config.PublicClient{HostPort: address},
+	}
+}
+
+// fileLogger keeps the server's errors off the terminal: most are about polls
+// that ended. Only what ends the process is shown.
+type fileLogger struct {
+	log.Logger
+	path string
+}
+
+func newLogger(path string) (log.Logger, error) {
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		return nil, fmt.Errorf("cannot write the server's log: %w", err)
+	}
+	zap := log.BuildZapLogger(log.Config{Level: "error", OutputFile: path})
+	return fileLogger{Logger: log.NewZapLogger(zap), path: path}, nil
+}
+
+func (l fileLogger) Fatal(msg string, tags ...tag.Tag) {
+	fmt.Fprintf(os.Stderr, "The Temporal server stopped: %s (see %s)\n", msg, l.path)
+	l.Logger.Fatal(msg, tags...)
+}
