@@ -1,0 +1,78 @@
+package activities
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers"
+)
+
+// resolveSchema compiles the operation's schema, inferring it from the type of
+// the arguments if none was given.
+func (op *operation) resolveSchema(args reflect.Type) (err error) {
+	schema := new(jsonschema.Schema)
+	if op.Schema.IsZero() {
+		schema, err = jsonschema.ForType(args, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+			reflect.TypeFor[task.Value]():    {},
+			reflect.TypeFor[task.Duration](): {Type: "string"},
+		}})
+		if err == nil {
+			op.Schema, err = task.NewValue(schema)
+		}
+	} else {
+		err = json.Unmarshal([]byte(op.Schema.String()), schema)
+	}
+	if err != nil {
+		return err
+	}
+	op.schema, err = schema.Resolve(nil)
+	return err
+}
+
+// check holds arguments to the operation's type, its Validate method and its schema.
+func (op *operation) check(args task.Value) (plan, error) {
+	if args.Size() > task.MaxArgsSize {
+		return plan{}, fmt.Errorf("the arguments take %d bytes, and the limit is %d", args.Size(), task.MaxArgsSize)
+	}
+	planned, err := op.plan(args)
+	if err != nil {
+		return plan{}, err
+	}
+	// The floats in this copy serve the schema alone and are never sent.
+	var tree any
+	if err := json.Unmarshal([]byte(orEmpty(args).String()), &tree); err != nil {
+		return plan{}, err
+	}
+	if err := op.schema.Validate(tree); err != nil {
+		return plan{}, errors.New(strings.TrimPrefix(err.Error(), "validating root: "))
+	}
+	return planned, nil
+}
+
+func decodeArgs[A any](raw task.Value) (A, error) {
+	var args A
+	err := orEmpty(raw).Decode(&args)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s: want %s, not %s", wrong.Field, wrong.Type, wrong.Value)
+	}
+	if validated, ok := any(&args).(interface{ Validate() error }); ok && err == nil {
+		err = validated.Validate()
+	}
+	if err != nil {
+		return args, verifiers.Errorf(verifiers.Invalid, string(task.CodeInvalidArguments), "%s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return args, nil
+}
+
+func orEmpty(args task.Value) task.Value {
+	if args.IsZero() {
+		return task.ValueOf(struct{}{})
+	}
+	return args
+}

@@ -1,0 +1,160 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/parser"
+)
+
+// The limits on one expression.
+const (
+	// MaxExpressionSize is in characters.
+	MaxExpressionSize = 10_000
+	// MaxExpressionCost is in CEL's cost units: about one per operation, or per
+	// ten characters scanned.
+	MaxExpressionCost = 2_000_000
+)
+
+// expression is a compiled CEL expression.
+type expression struct {
+	program cel.Program
+	output  *cel.Type
+	uses    Uses
+}
+
+// The library versions are pinned, because open workflows replay their expressions.
+var celEnv = sync.OnceValues(func() (*cel.Env, error) {
+	object := cel.MapType(cel.StringType, cel.DynType)
+	return cel.NewEnv(
+		cel.Variable("inputs", object), cel.Variable("task", object), cel.Variable("steps", object),
+		cel.Variable("item", cel.DynType), cel.Variable("observed", cel.DynType),
+		cel.Variable("args", cel.DynType), cel.Variable("key", cel.StringType), cel.Variable("reply", cel.DynType),
+		cel.ParserExpressionSizeLimit(MaxExpressionSize), cel.CrossTypeNumericComparisons(true),
+		cel.ClearMacros(), cel.Macros(orderedMacros()...),
+		cel.Function(orderedFunction, cel.Overload("ordered_dyn", []*cel.Type{cel.DynType}, cel.ListType(cel.DynType), cel.UnaryBinding(ordered))),
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
+		ext.Strings(ext.StringsVersion(4)), ext.Lists(ext.ListsVersion(3)), ext.Math(ext.MathVersion(2)),
+		ext.Sets(ext.SetsVersion(0)), ext.Regex(ext.RegexVersion(0)), ext.Bindings(ext.BindingsVersion(0)),
+	)
+})
+
+const orderedFunction = "@ordered"
+
+// orderedMacros are CEL's standard macros, made to walk a map in the order of
+// its keys. Go's own order would make a workflow replay differently.
+func orderedMacros() []cel.Macro {
+	macro := func(name string, args int, expand parser.MacroExpander) cel.Macro {
+		return cel.ReceiverMacro(name, args, func(h cel.MacroExprFactory, target ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
+			return expand(h, h.NewCall(orderedFunction, target), args)
+		})
+	}
+	return []cel.Macro{
+		cel.HasMacro, macro("all", 2, parser.MakeAll), macro("exists", 2, parser.MakeExists), macro("exists_one", 2, parser.MakeExistsOne),
+		macro("map", 2, parser.MakeMap), macro("map", 3, parser.MakeMap), macro("filter", 2, parser.MakeFilter),
+	}
+}
+
+func ordered(v ref.Val) ref.Val {
+	switch v := v.(type) {
+	case traits.Lister:
+		return v
+	case traits.Mapper:
+		return types.NewRefValList(types.DefaultTypeAdapter, sortedKeys(v))
+	default:
+		return types.NewErr("a list or a map is needed, not %s", v.Type().TypeName())
+	}
+}
+
+func sortedKeys(m traits.Mapper) []ref.Val {
+	var keys []ref.Val
+	for it := m.Iterator(); it.HasNext() == types.True; {
+		keys = append(keys, it.Next())
+	}
+	order := func(key ref.Val) string { return fmt.Sprint(key.Type().TypeName(), key.Value()) }
+	slices.SortFunc(keys, func(a, b ref.Val) int { return strings.Compare(order(a), order(b)) })
+	return keys
+}
+
+// maxCompiled bounds the cache of compiled expressions, which is emptied when full.
+const maxCompiled = 4096
+
+var compiled struct {
+	sync.Mutex
+	bySource map[string]*expression
+}
+
+// compile is a pure function of its source; the cache only saves time.
+//
+//workflowcheck:ignore
+func compile(source string) (*expression, error) {
+	compiled.Lock()
+	known := compiled.bySource[source]
+	compiled.Unlock()
+	if known != nil {
+		return known, nil
+	}
+
+	env, err := celEnv()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		return nil, errors.New(strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')"))
+	}
+	program, err := env.Program(checked, cel.CostLimit(MaxExpressionCost))
+	if err != nil {
+		return nil, err
+	}
+	e := &expression{program: program, output: checked.OutputType(), uses: usesOfAST(checked.NativeRep())}
+
+	compiled.Lock()
+	defer compiled.Unlock()
+	if compiled.bySource == nil || len(compiled.bySource) >= maxCompiled {
+		compiled.bySource = map[string]*expression{}
+	}
+	compiled.bySource[source] = e
+	return e, nil
+}
+
+// eval is deterministic: see orderedMacros.
+//
+//workflowcheck:ignore
+func (s Scope) eval(source string) (Value, error) {
+	e, err := compile(source)
+	if err != nil {
+		return Value{}, fmt.Errorf("%s: %w", ClipText(source, 200), err)
+	}
+	result, _, err := e.program.Eval(s.Only(e.uses).variables())
+	var v Value
+	if err == nil {
+		v, err = valueOfCEL(result)
+	}
+	if err != nil {
+		return Value{}, fmt.Errorf("%s: %s", ClipText(source, 200), ClipText(err.Error(), 400))
+	}
+	return v, nil
+}
+
+// Test evaluates an expression that must give true or false.
+func (s Scope) Test(expression string) (bool, error) {
+	v, err := s.eval(expression)
+	if err != nil {
+		return false, err
+	}
+	if v.canonical != "true" && v.canonical != "false" {
+		return false, fmt.Errorf("%s: is not true or false", ClipText(expression, 200))
+	}
+	return v.canonical == "true", nil
+}

@@ -1,0 +1,18 @@
+package task
+
+// The limits on a task. Sizes are in bytes of JSON.
+const (
+	// MaxTaskSize bounds the task itself.
+	MaxTaskSize = 1 << 20
+	// MaxArgsSize bounds the resolved arguments of one operation.
+	MaxArgsSize = 1 << 20
+	// MaxObservedSize bounds the result of one read.
+	MaxObservedSize = 8 << 20
+	// MaxSteps bounds steps, checks and finally steps together.
+	MaxSteps = 2000
+	// MaxItems and MaxConcurrency bound a loop's max_items and concurrency.
+	MaxItems       = 10000
+	MaxConcurrency = 50
+	// MaxAttempts bounds budget.attempts.
+	MaxAttempts = 100
+)

@@ -1,0 +1,34 @@
+package task
+
+// Operation describes one read or write that a worker offers.
+type Operation struct {
+	// Name is <connection>.<operation>.
+	Name    string `json:"name"`
+	Kind    Kind   `json:"kind"`
+	Summary string `json:"summary"`
+	// Schema is the JSON Schema of the arguments.
+	Schema Value  `json:"schema,omitzero"`
+	Traits Traits `json:"traits,omitzero"`
+	// Verify is the connection's own read-back for a generic write. A step's
+	// verify is checked in addition to it.
+	Verify *Check `json:"verify,omitempty"`
+	// Sensitive means that what is read counts against the privacy budget.
+	Sensitive bool `json:"sensitive,omitempty"`
+	// Hide names the fields that are compared but never shown.
+	Hide []string `json:"hide,omitempty"`
+}
+
+// Catalog is what a worker can do. Tasks are validated against it.
+type Catalog interface {
+	// Operations lists every operation, by name.
+	Operations() []Operation
+	// Operation looks one up.
+	Operation(name string) (Operation, bool)
+	// Unconfigured says what to set for a well-known connection that the worker
+	// lacks, such as slack without a token. It is empty for any other name.
+	Unconfigured(connection string) string
+	// CheckArgs says what is wrong with the resolved arguments of an operation.
+	CheckArgs(operation string, args Value) error
+	// CheckModel says why a model cannot be used.
+	CheckModel(name string) error
+}

@@ -1,0 +1,98 @@
+package task
+
+import "time"
+
+// OperatorWorkflowType is a short workflow through which a client that has only
+// a Temporal address reaches the ledger. It takes an [OperatorRequest] and
+// returns an [OperatorReply].
+const OperatorWorkflowType = "ReadbackOperator"
+
+// OperatorCommand is what an [OperatorRequest] asks for.
+type OperatorCommand string
+
+// The commands.
+const (
+	// CommandRecord gives the stored record of task ID.
+	CommandRecord OperatorCommand = "record"
+	// CommandListLetters gives up to [MaxLetters] open dead letters, or with All
+	// the closed ones too, newest first and without their values.
+	CommandListLetters OperatorCommand = "list_letters"
+	// CommandShowLetter and CommandCloseLetter take a letter's ID or its task's.
+	CommandShowLetter  OperatorCommand = "show_letter"
+	CommandCloseLetter OperatorCommand = "close_letter"
+	// CommandListCircuits gives the connections whose last verification failed.
+	CommandListCircuits OperatorCommand = "list_circuits"
+	// CommandCloseCircuit lets writes to connection ID through again.
+	CommandCloseCircuit OperatorCommand = "close_circuit"
+)
+
+// MaxLetters bounds one list of dead letters.
+const MaxLetters = 500
+
+// ErrorNotFound is the type of the application error for an ID that the ledger lacks.
+const ErrorNotFound = "not_found"
+
+// OperatorRequest is the argument of the operator workflow.
+type OperatorRequest struct {
+	Command OperatorCommand `json:"command"`
+	ID      string          `json:"id,omitempty"`
+	All     bool            `json:"all,omitempty"`
+	By      string          `json:"by,omitempty"`
+	Reason  string          `json:"reason,omitempty"`
+}
+
+// OperatorReply holds the part that the command asked for.
+type OperatorReply struct {
+	Record   *Record      `json:"record,omitempty"`
+	Letters  []DeadLetter `json:"letters,omitempty"`
+	Circuits []Circuit    `json:"circuits,omitempty"`
+}
+
+// DeadLetter is an ending, or a later drift, that needs a person.
+type DeadLetter struct {
+	ID     string `json:"id"`
+	TaskID string `json:"task_id"`
+	Outcome
+	Cause Cause `json:"cause"`
+
+	Step           string       `json:"step,omitempty"`
+	Operation      string       `json:"operation,omitempty"`
+	IdempotencyKey string       `json:"idempotency_key,omitempty"`
+	Expected       Value        `json:"expected"`
+	Observed       Value        `json:"observed"`
+	Diff           []Difference `json:"diff"`
+	Copies         []string     `json:"copies,omitempty"`
+	Sends          []Send       `json:"sends"`
+	NextAction     Nullable     `json:"next_action"`
+
+	OpenedAt time.Time `json:"opened_at"`
+	ClosedAt time.Time `json:"closed_at,omitzero"`
+	ClosedBy string    `json:"closed_by,omitempty"`
+	Reason   string    `json:"reason,omitempty"`
+}
+
+// Cause says what became of the write behind a dead letter.
+type Cause string
+
+// The causes.
+const (
+	CauseNeverHappened Cause = "never_happened"
+	CauseNotYetVisible Cause = "not_yet_visible"
+	CauseAltered       Cause = "silently_rejected_or_altered"
+	CauseDuplicated    Cause = "duplicated"
+	CauseUnreadable    Cause = "unreadable"
+	// CauseUnanswered means that a person was asked and did not answer.
+	CauseUnanswered Cause = "unanswered"
+	// CauseDrifted means that an audit found a verified effect gone or changed.
+	CauseDrifted Cause = "drifted"
+)
+
+// Circuit is the breaker of one connection.
+type Circuit struct {
+	Connection string `json:"connection"`
+	// Failures counts the writes in a row whose verification failed.
+	Failures int  `json:"failures"`
+	Open     bool `json:"open"`
+	// ProbeAt is when an open circuit lets one write through.
+	ProbeAt time.Time `json:"probe_at,omitzero"`
+}

@@ -1,0 +1,105 @@
+package task
+
+import (
+	"fmt"
+	"path"
+	"slices"
+)
+
+// Policy is a worker's own rules for writes. A task can add to them, and has no
+// way to take anything away.
+type Policy []Rule
+
+// Rule is one entry of a [Policy].
+type Rule struct {
+	// Match is an operation's name, in which * stands for any run of characters,
+	// or [MatchResume].
+	Match string `json:"match"`
+	// If is an expression over args. A rule whose If cannot be evaluated applies.
+	If string `json:"if,omitempty"`
+
+	Approve *Gate `json:"approve,omitempty"`
+	// Once is a template over args that the write is held to, besides the step's own.
+	Once string `json:"once,omitempty"`
+	// RequireOnce blocks a step that has no once of its own.
+	RequireOnce bool `json:"require_once,omitempty"`
+	Deny        bool `json:"deny,omitempty"`
+	// Reason is shown to whoever meets the rule.
+	Reason string `json:"reason,omitempty"`
+}
+
+// MatchResume is the match of a rule whose approve says who may resume a task.
+const MatchResume = "resume"
+
+// Ruling is what a [Policy] says about one write.
+type Ruling struct {
+	// Denied says why the write may not be sent, if it may not.
+	Denied string
+	// Gates must all be passed.
+	Gates []Gate
+	// Once lists every key that the write must hold, the step's own first.
+	Once []string
+}
+
+// Apply rules on a write with resolved arguments and the step's own once, if any.
+func (p Policy) Apply(operation string, args Value, once string) Ruling {
+	var ruling Ruling
+	if once != "" {
+		ruling.Once = []string{once}
+	}
+	scope := Scope{Args: args}
+	for _, rule := range p {
+		if !rule.appliesTo(operation, scope) {
+			continue
+		}
+		switch {
+		case rule.Deny:
+			return rule.denial("the worker's policy denies " + operation)
+		case rule.RequireOnce && once == "":
+			return rule.denial(fmt.Sprintf("the worker's policy needs once on every %s step", operation))
+		}
+		if rule.Once != "" {
+			key, err := scope.Render(rule.Once)
+			if err != nil {
+				return rule.denial(fmt.Sprintf("the worker's policy cannot make its once key for %s: %v", operation, err))
+			}
+			if !slices.Contains(ruling.Once, key) {
+				ruling.Once = append(ruling.Once, key)
+			}
+		}
+		if rule.Approve != nil {
+			ruling.Gates = append(ruling.Gates, *rule.Approve)
+		}
+	}
+	return ruling
+}
+
+// ResumeGates returns the gates that a person must pass in order to resume a task.
+func (p Policy) ResumeGates() []Gate {
+	var gates []Gate
+	for _, rule := range p {
+		if rule.Match == MatchResume && rule.Approve != nil {
+			gates = append(gates, *rule.Approve)
+		}
+	}
+	return gates
+}
+
+func (r Rule) appliesTo(operation string, scope Scope) bool {
+	if matched, _ := path.Match(r.Match, operation); !matched {
+		return false
+	}
+	if r.If == "" {
+		return true
+	}
+	// Otherwise a task could slip past a rule by leaving an argument out.
+	holds, err := scope.Test(r.If)
+	return holds || err != nil
+}
+
+func (r Rule) denial(why string) Ruling {
+	if r.Reason != "" {
+		why += ": " + r.Reason
+	}
+	return Ruling{Denied: why}
+}

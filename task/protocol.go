@@ -1,0 +1,152 @@
+package task
+
+import (
+	"fmt"
+	"time"
+)
+
+// Key names one write for ever: every resend, restart, reset and resume of it.
+type Key struct {
+	Task string `json:"task"`
+	Step string `json:"step"`
+	// Index moves on only once every earlier send is proven to have had no
+	// effect, or on a person's word.
+	Index int `json:"index"`
+}
+
+// String returns <task>/<step>/<index>.
+func (k Key) String() string { return fmt.Sprintf("%s/%s/%d", k.Task, k.Step, k.Index) }
+
+// ReplyClass is what a target's reply claims.
+type ReplyClass string
+
+// The classes of reply. Whatever is not clearly one of the others is unknown.
+const (
+	ReplyAccepted ReplyClass = "accepted"
+	// ReplyReplayed is a success that the target remembered for the key.
+	ReplyReplayed ReplyClass = "replayed"
+	// ReplyRejected surely had no effect, and the same request would fare no better.
+	ReplyRejected ReplyClass = "rejected"
+	// ReplyConflict surely had no effect, because the version was stale.
+	ReplyConflict ReplyClass = "conflict"
+	// ReplyThrottled surely had no effect, and can be sent again later.
+	ReplyThrottled ReplyClass = "throttled"
+	ReplyUnknown   ReplyClass = "unknown"
+	// ReplyVoid marks a send that was called off before it was claimed. No
+	// target gives it.
+	ReplyVoid ReplyClass = "void"
+)
+
+// NoEffect reports whether a send with this reply surely changed nothing.
+func (c ReplyClass) NoEffect() bool {
+	return c == ReplyRejected || c == ReplyConflict || c == ReplyThrottled || c == ReplyVoid
+}
+
+// Success reports whether the target claimed to have done the write.
+func (c ReplyClass) Success() bool { return c == ReplyAccepted || c == ReplyReplayed }
+
+// Reply is a target's answer to one request. It is a claim, never evidence.
+type Reply struct {
+	Class ReplyClass `json:"class"`
+	// Code is the target's stable error code.
+	Code    string `json:"code,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Denied marks a rejection that is about credentials or permission.
+	Denied bool `json:"denied,omitempty"`
+	// Ref is where the target says the effect is, as in stripe:re_123.
+	Ref     string `json:"ref,omitempty"`
+	Version string `json:"version,omitempty"`
+	// RequestRef is the target's name for the request, for its support.
+	RequestRef string   `json:"request_ref,omitempty"`
+	RetryAfter Duration `json:"retry_after,omitempty"`
+	// Receipt is what the verifier needs in order to look: an address to poll,
+	// a log position, the reply's body. It is dropped above [MaxReceiptSize].
+	Receipt Value `json:"receipt,omitzero"`
+}
+
+// MaxReceiptSize bounds [Reply.Receipt], in bytes.
+const MaxReceiptSize = 16 << 10
+
+// Send is one claim on a key, which allows one request.
+type Send struct {
+	Number    int       `json:"number"`
+	ClaimedAt time.Time `json:"claimed_at"`
+	// Deadline is when the request is given up.
+	Deadline time.Time `json:"deadline"`
+	// RepliedAt is zero, and the reply unknown, if no reply was recorded.
+	RepliedAt time.Time `json:"replied_at,omitzero"`
+	Reply     Reply     `json:"reply"`
+}
+
+// Verdict is what a read-back found.
+type Verdict string
+
+// The verdicts. The zero value means that nothing was read.
+const (
+	VerdictMatched Verdict = "matched"
+	// VerdictPending means that the target is still working on it.
+	VerdictPending Verdict = "pending"
+	// VerdictUnreadable means that the read failed or the search was incomplete.
+	VerdictUnreadable Verdict = "unreadable"
+	// VerdictAbsent means that a complete search found nothing.
+	VerdictAbsent    Verdict = "absent"
+	VerdictMismatch  Verdict = "mismatch"
+	VerdictDuplicate Verdict = "duplicate"
+)
+
+// MarshalJSON writes the zero verdict as null.
+func (v Verdict) MarshalJSON() ([]byte, error) { return Nullable(v).MarshalJSON() }
+
+// Finding is the result of one read-back.
+type Finding struct {
+	Verdict  Verdict      `json:"verdict"`
+	Ref      string       `json:"ref,omitempty"`
+	Version  string       `json:"version,omitempty"`
+	Expected Value        `json:"expected,omitzero"`
+	Observed Value        `json:"observed,omitzero"`
+	Diff     []Difference `json:"diff,omitempty"`
+	Copies   []string     `json:"copies,omitempty"`
+	// Void marks a mismatch that leaves no effect, such as a declined payment.
+	Void bool `json:"void,omitempty"`
+	// Unchanged means that what the write should replace is still there.
+	Unchanged bool `json:"unchanged,omitempty"`
+
+	// Code and Message say why the effect is unreadable or void.
+	Code    string `json:"code,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Denied means that the reader lacks credentials or permission.
+	Denied bool `json:"denied,omitempty"`
+	// RetryAfter is the least wait before the next read.
+	RetryAfter Duration `json:"retry_after,omitempty"`
+	// At is when the read began.
+	At time.Time `json:"verified_at"`
+}
+
+// Difference is one place where what was read is not what was asked for.
+type Difference struct {
+	// Path is a field, or expect for a false expression.
+	Path     string `json:"path"`
+	Expected Value  `json:"expected"`
+	Observed Value  `json:"observed"`
+}
+
+// String returns the difference as part of a sentence.
+func (d Difference) String() string {
+	return fmt.Sprintf("%s: expected %s, observed %s", d.Path, d.Expected.Clip(400), d.Observed.Clip(400))
+}
+
+// Traits are the facts about a write that decide when a resend is safe. The
+// zero value promises nothing, and is never resent after a lost reply.
+type Traits struct {
+	// Sets means that the write sets a value, so doing it twice is doing it once.
+	Sets bool `json:"sets,omitempty"`
+	// Dedup is how long after the first request the target remembers the key.
+	Dedup Duration `json:"dedup,omitempty"`
+	// Searchable means that the verifier can find the effect by key alone.
+	Searchable bool `json:"searchable,omitempty"`
+	// Money means that the write moves money: it is looked up before its first
+	// send, and resent only while the target deduplicates.
+	Money bool `json:"money,omitempty"`
+	// Generic means that a verify check, not built-in code, reads the write back.
+	Generic bool `json:"generic,omitempty"`
+}

@@ -1,0 +1,158 @@
+package task
+
+import "time"
+
+// Record is what a task did, what proves it, who accepted it and what to do next.
+type Record struct {
+	TaskID string `json:"task_id"`
+	Goal   string `json:"goal,omitempty"`
+	Outcome
+	NeedsHuman bool `json:"needs_human"`
+	// SuccessCriteria names the steps and checks that completed stands for.
+	SuccessCriteria []string `json:"success_criteria"`
+
+	// These three describe the write that stopped the task, or else the last one.
+	ResultRef      Nullable `json:"result_ref"`
+	IdempotencyKey Nullable `json:"idempotency_key"`
+	Verification   Verdict  `json:"verification"`
+
+	// Evidence lists what was read back and matched.
+	Evidence []string `json:"evidence"`
+	// Effects lists the writes that still stand, or may.
+	Effects   []Effect  `json:"effects"`
+	Authority Authority `json:"authority"`
+
+	// Steps has an entry for each step and check that was reached. The steps
+	// of a loop's items are named loop[item key].step.
+	Steps []StepRecord `json:"steps"`
+	// Omitted counts the matched steps that a very long record leaves out.
+	Omitted int `json:"omitted,omitempty"`
+
+	Pending   []Request  `json:"pending"`
+	Approvals []Approval `json:"approvals,omitempty"`
+	// Remaining names the steps and checks that are not proven yet.
+	Remaining []string `json:"remaining"`
+	Spent     Spent    `json:"spent"`
+	// Problems says what is wrong with an invalid task.
+	Problems Problems `json:"problems,omitempty"`
+	// Notes holds ignored signals, resumes and the like, up to [MaxNotes].
+	Notes      []Note   `json:"notes,omitempty"`
+	NextAction Nullable `json:"next_action"`
+
+	StartedAt time.Time `json:"started_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}
+
+// MaxNotes caps [Record.Notes].
+const MaxNotes = 50
+
+// Step returns the entry with the given ID.
+func (r Record) Step(id string) (StepRecord, bool) {
+	for _, s := range r.Steps {
+		if s.ID == id {
+			return s, true
+		}
+	}
+	return StepRecord{}, false
+}
+
+// StepState is how far a step has come.
+type StepState string
+
+// The states of a step.
+const (
+	StepRunning StepState = "running"
+	// StepWaiting means that a person is being asked.
+	StepWaiting StepState = "waiting"
+	StepDone    StepState = "done"
+	// StepSkipped means that the step's if was false.
+	StepSkipped StepState = "skipped"
+	StepStopped StepState = "stopped"
+	// StepDropped means that a person took the step out of the contract.
+	StepDropped StepState = "dropped"
+	StepUndone  StepState = "undone"
+)
+
+// StepRecord is one step of a [Record]. Long values in it are clipped.
+type StepRecord struct {
+	ID        string    `json:"id"`
+	Kind      Kind      `json:"kind"`
+	Operation string    `json:"operation,omitempty"`
+	State     StepState `json:"state"`
+	// Code and Message say why the step stopped, or what the target last answered.
+	Code    Code   `json:"code,omitempty"`
+	Message string `json:"message,omitempty"`
+
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
+	// Sends counts the requests that left, or may have.
+	Sends int `json:"sends"`
+	// Reply is the class of the last reply: a claim, never evidence.
+	Reply      ReplyClass `json:"reply,omitempty"`
+	RequestRef string     `json:"request_ref,omitempty"`
+	// AdoptedFrom is the key of another task's write that once made this step share.
+	AdoptedFrom string `json:"adopted_from,omitempty"`
+
+	Verification Verdict      `json:"verification"`
+	ResultRef    string       `json:"result_ref,omitempty"`
+	Version      string       `json:"version,omitempty"`
+	Expected     Value        `json:"expected"`
+	Observed     Value        `json:"observed"`
+	Diff         []Difference `json:"diff"`
+	// Copies names every copy of a duplicate.
+	Copies     []string  `json:"copies,omitempty"`
+	VerifiedAt time.Time `json:"verified_at,omitzero"`
+
+	Items  *Progress `json:"items,omitempty"`
+	Output Value     `json:"output,omitzero"`
+	ModelRecord
+}
+
+// Progress counts the items of a loop.
+type Progress struct {
+	Total   int `json:"total"`
+	Done    int `json:"done"`
+	Stopped int `json:"stopped"`
+}
+
+// Effect is a write that stands in a system of record, or may.
+type Effect struct {
+	Step      string `json:"step"`
+	Operation string `json:"operation"`
+	Ref       string `json:"ref,omitempty"`
+	// Verification is matched only for an effect that is there as asked.
+	Verification Verdict `json:"verification"`
+}
+
+// Authority says who accepted an ending.
+type Authority struct {
+	Kind  AuthorityKind `json:"kind"`
+	By    string        `json:"by,omitempty"`
+	Proof Proof         `json:"proof,omitempty"`
+}
+
+// AuthorityKind says whether a person stands behind an ending.
+type AuthorityKind string
+
+// The kinds of authority.
+const (
+	// AuthorityNone means that nobody has accepted anything.
+	AuthorityNone AuthorityKind = "none"
+	// AuthorityVerifier means that evidence alone decided.
+	AuthorityVerifier AuthorityKind = "verifier"
+	AuthorityHuman    AuthorityKind = "human"
+)
+
+// Note is something that happened to a task without being one of its steps.
+type Note struct {
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
+}
+
+// Headline is the little of a record that a list needs.
+type Headline struct {
+	Status Status `json:"status"`
+	Code   Code   `json:"code"`
+	Goal   string `json:"goal,omitempty"`
+	// Pending holds the first few open requests, without what they show.
+	Pending []Request `json:"pending,omitempty"`
+}

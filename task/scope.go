@@ -1,0 +1,45 @@
+package task
+
+import "time"
+
+// Scope is what expressions see.
+type Scope struct {
+	Inputs map[string]Value `json:"inputs,omitempty"`
+	Task   Facts            `json:"task,omitzero"`
+	// Steps holds the steps that have run. Inside a loop, Local holds those of
+	// the current item; expressions see both as steps.
+	Steps map[string]Result `json:"steps,omitempty"`
+	Local map[string]Result `json:"local,omitempty"`
+	Item  Value             `json:"item,omitzero"`
+	// Observed is what was just read, in expect.
+	Observed Value `json:"observed,omitzero"`
+	// Args are the arguments of the write at hand, in verify, allow and policy.
+	Args Value `json:"args,omitzero"`
+	// Key is that write's key as the target gets it.
+	Key string `json:"key,omitempty"`
+	// Reply is the receipt of its latest reply that had one, or null.
+	Reply Value `json:"reply,omitzero"`
+}
+
+// Facts is the variable task.
+type Facts struct {
+	ID string `json:"id"`
+	// StartedAt is when the first run began. Expressions see a timestamp.
+	StartedAt time.Time `json:"started_at"`
+	// Status and Code are the ending, in finally steps.
+	Status Status `json:"status,omitempty"`
+	Code   Code   `json:"code,omitempty"`
+}
+
+// Result is the variable steps.<id>.
+type Result struct {
+	Observed Value  `json:"observed,omitzero"`
+	Ref      string `json:"ref,omitempty"`
+	Version  string `json:"version,omitempty"`
+	Output   Value  `json:"output,omitzero"`
+	// Skipped is true for a step whose if was false or that was dropped.
+	Skipped bool `json:"skipped,omitempty"`
+	// Stored is the digest under which the ledger holds an Observed that is too
+	// large for a workflow history. Expressions never see it.
+	Stored string `json:"stored,omitempty"`
+}

@@ -1,0 +1,219 @@
+package task
+
+import "time"
+
+// Task is the contract: what to do, what counts as done, and who must agree.
+// As JSON it is the argument of the AgentTask workflow.
+type Task struct {
+	// ID is optional. If present it must equal the workflow ID.
+	ID     string           `json:"id,omitempty"`
+	Goal   string           `json:"goal,omitempty"`
+	Inputs map[string]Value `json:"inputs,omitempty"`
+	Steps  []Step           `json:"steps,omitempty"`
+	// Accept holds the checks that define the endpoint: reads and judges.
+	Accept []Step `json:"accept,omitempty"`
+	// Confirm asks a person once everything else is proven.
+	Confirm *Gate `json:"confirm,omitempty"`
+	// Finally runs once for each status that the task ends in, and sees task.status.
+	Finally   []Step    `json:"finally,omitempty"`
+	OnFailure OnFailure `json:"on_failure,omitempty"`
+	Budget    Budget    `json:"budget,omitzero"`
+
+	// Resume carries a person's decision about a stopped task. With it, the
+	// rest of the document may be left out.
+	Resume *Resume `json:"resume,omitempty"`
+}
+
+// Step is a write, a read, a loop, an agent or a judge; see [Step.Kind].
+type Step struct {
+	ID string `json:"id"`
+	// If is an expression. The step is skipped when it is false.
+	If string `json:"if,omitempty"`
+
+	// Action names a write as <connection>.<operation>. It is always verified.
+	Action string `json:"action,omitempty"`
+	// Read names a read in the same way.
+	Read string `json:"read,omitempty"`
+	With Value  `json:"with,omitzero"`
+	// Expect is an expression over observed. On a write it adds to the
+	// expectations that come from the arguments.
+	Expect string `json:"expect,omitempty"`
+	// Timeout bounds one request.
+	Timeout Duration `json:"timeout,omitempty"`
+	// Settle is how long an effect may take to land or show. On a read it
+	// means: read again until Expect is true.
+	Settle *Duration `json:"settle,omitempty"`
+
+	Approve *Gate  `json:"approve,omitempty"`
+	Resend  Resend `json:"resend,omitempty"`
+	// Once is a template. Writes that share it have one effect across all tasks.
+	Once string `json:"once,omitempty"`
+	// Require is read after any approval and just before each send.
+	Require *Check `json:"require,omitempty"`
+	// Verify is the read-back of a generic write.
+	Verify     *Check      `json:"verify,omitempty"`
+	Undo       *Undo       `json:"undo,omitempty"`
+	OnConflict *OnConflict `json:"on_conflict,omitempty"`
+
+	// ForEach is a list, or a template that gives one. Steps run for each item.
+	ForEach Value `json:"for_each,omitzero"`
+	// ItemKey is a template that names an item whatever its position.
+	ItemKey       string        `json:"item_key,omitempty"`
+	Steps         []Step        `json:"steps,omitempty"`
+	MaxItems      int           `json:"max_items,omitempty"`
+	Concurrency   int           `json:"concurrency,omitempty"`
+	OnItemFailure OnItemFailure `json:"on_item_failure,omitempty"`
+
+	Agent *Agent `json:"agent,omitempty"`
+	Judge *Judge `json:"judge,omitempty"`
+}
+
+// Kind says what a step does.
+type Kind string
+
+// The kinds of step.
+const (
+	KindWrite Kind = "write"
+	KindRead  Kind = "read"
+	KindLoop  Kind = "loop"
+	KindAgent Kind = "agent"
+	KindJudge Kind = "judge"
+)
+
+// Kind returns the kind of a valid step.
+func (s Step) Kind() Kind {
+	switch {
+	case s.Action != "":
+		return KindWrite
+	case s.Agent != nil:
+		return KindAgent
+	case s.Judge != nil:
+		return KindJudge
+	case !s.ForEach.IsZero():
+		return KindLoop
+	default:
+		return KindRead
+	}
+}
+
+// What applies where a task is silent.
+const (
+	DefaultTimeout  = 30 * time.Second
+	DefaultSettle   = time.Minute
+	DefaultWithin   = 24 * time.Hour
+	DefaultAttempts = 3
+	DefaultMaxItems = 1000
+	DefaultMaxRedos = 3
+)
+
+// RequestTimeout returns Timeout or its default.
+func (s Step) RequestTimeout() time.Duration {
+	if s.Timeout == 0 {
+		return DefaultTimeout
+	}
+	return s.Timeout.Std()
+}
+
+// SettleTime returns Settle, or fallback if the step sets none.
+func (s Step) SettleTime(fallback time.Duration) time.Duration {
+	if s.Settle == nil {
+		return fallback
+	}
+	return s.Settle.Std()
+}
+
+// Check is a read with an expectation.
+type Check struct {
+	Read   string `json:"read"`
+	With   Value  `json:"with,omitzero"`
+	Expect string `json:"expect,omitempty"`
+
+	// The rest is for verify only, whose expressions also see args, key and reply.
+
+	// AbsentIf is true when the read shows that the write has not happened.
+	AbsentIf string `json:"absent_if,omitempty"`
+	// PendingIf is true while the target is still working on the write.
+	PendingIf string `json:"pending_if,omitempty"`
+	// DuplicateIf is true when the read shows the write more than once.
+	DuplicateIf string `json:"duplicate_if,omitempty"`
+}
+
+// Undo is the write that compensates for a step. Its With sees that step too.
+type Undo struct {
+	Action  string `json:"action"`
+	With    Value  `json:"with,omitzero"`
+	Approve *Gate  `json:"approve,omitempty"`
+	Verify  *Check `json:"verify,omitempty"`
+}
+
+// OnConflict decides a write again after the target refused a stale version.
+type OnConflict struct {
+	// RedoFrom is an earlier read in the same list, with only reads between.
+	RedoFrom string `json:"redo_from"`
+	Max      int    `json:"max,omitempty"`
+}
+
+// Resend says whether a target that does not deduplicate may be sent to again.
+type Resend string
+
+// The resend modes. The zero value leaves it to the operation.
+const (
+	ResendNever       Resend = "never"
+	ResendAfterSettle Resend = "after_settle"
+)
+
+// OnFailure says what happens to verified effects when a task fails or is rejected.
+type OnFailure string
+
+// The zero value keeps them.
+const (
+	OnFailureKeep OnFailure = "keep"
+	OnFailureUndo OnFailure = "undo"
+)
+
+// OnItemFailure says whether a loop starts more items after one has stopped.
+// Either way the task does not complete.
+type OnItemFailure string
+
+// The zero value stops.
+const (
+	OnItemFailureStop     OnItemFailure = "stop"
+	OnItemFailureContinue OnItemFailure = "continue"
+)
+
+// Budget bounds a task over all of its runs. A zero field sets no bound, but
+// Attempts defaults to [DefaultAttempts].
+type Budget struct {
+	// Time does not run while a person is asked.
+	Time Duration `json:"time,omitempty"`
+	// Attempts counts sends per step. Throttling spends time, not attempts.
+	Attempts int `json:"attempts,omitempty"`
+	// Money is in minor units by currency. Once it is set, a currency that it
+	// does not name has a budget of zero.
+	Money map[string]int64 `json:"money,omitempty"`
+	ModelBudget
+}
+
+// SendsPerStep returns Attempts or its default.
+func (b Budget) SendsPerStep() int {
+	if b.Attempts == 0 {
+		return DefaultAttempts
+	}
+	return b.Attempts
+}
+
+// Spent is what a task has used over all of its runs.
+type Spent struct {
+	Time Duration `json:"time,omitempty"`
+	// Attempts is the most that any one step has used.
+	Attempts int `json:"attempts,omitempty"`
+	// Money includes sends whose effect is unknown.
+	Money map[string]int64 `json:"money,omitempty"`
+	ModelSpend
+}
+
+// Money is an amount in a currency's minor unit.
+type Money struct {
+	Amount   int64  `json:"amount"`
+	Currency string `json:"currency"`
+}

@@ -1,0 +1,155 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Resolve evaluates each ${…} in the strings of a template. A string that is
+// one ${…} keeps the value's type, and $${ is a literal ${. What an expression
+// gives is never evaluated again.
+func (s Scope) Resolve(template Value) (Value, error) {
+	if !strings.Contains(template.canonical, "${") {
+		return template, nil
+	}
+	if text, ok := template.Text(); ok {
+		return s.resolveText(text)
+	}
+	var err error
+	if items, ok := template.Items(); ok {
+		for i := range items {
+			if items[i], err = s.Resolve(items[i]); err != nil {
+				return Value{}, err
+			}
+		}
+		return ValueOf(items), nil
+	}
+	fields, _ := template.Fields()
+	for _, name := range SortedKeys(fields) {
+		if fields[name], err = s.Resolve(fields[name]); err != nil {
+			return Value{}, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return ValueOf(fields), nil
+}
+
+// Render resolves a template whose result must be text.
+func (s Scope) Render(template string) (string, error) {
+	v, err := s.resolveText(template)
+	if err != nil {
+		return "", err
+	}
+	return asText(template, v)
+}
+
+func (s Scope) resolveText(template string) (Value, error) {
+	parts, err := splitTemplate(template)
+	if err != nil {
+		return Value{}, err
+	}
+	if len(parts) == 1 && parts[0].expression {
+		return s.eval(parts[0].text)
+	}
+	var out strings.Builder
+	for _, p := range parts {
+		text := p.text
+		if p.expression {
+			v, err := s.eval(p.text)
+			if err != nil {
+				return Value{}, err
+			}
+			if text, err = asText(p.text, v); err != nil {
+				return Value{}, err
+			}
+		}
+		if out.WriteString(text); out.Len() > MaxObservedSize {
+			return Value{}, fmt.Errorf("the text is over the limit of %d bytes", MaxObservedSize)
+		}
+	}
+	return ValueOf(out.String()), nil
+}
+
+// asText refuses null: "Refunded as null" would be posted, verified and wrong.
+func asText(source string, v Value) (string, error) {
+	if v.IsZero() {
+		return "", fmt.Errorf("%s: is null where text is needed", ClipText(source, 200))
+	}
+	if text, ok := v.Text(); ok {
+		return text, nil
+	}
+	return v.String(), nil
+}
+
+// part is a run of literal text, or the inside of one ${…}.
+type part struct {
+	text       string
+	expression bool
+}
+
+func splitTemplate(template string) ([]part, error) {
+	var parts []part
+	for template != "" {
+		before, after, found := strings.Cut(template, "${")
+		if !found {
+			return append(parts, part{text: template}), nil
+		}
+		if strings.HasSuffix(before, "$") {
+			parts, template = append(parts, part{text: before + "{"}), after
+			continue
+		}
+		end := closingBrace(after)
+		if end < 0 {
+			return nil, errors.New("a ${ is never closed; write $${ for a literal one")
+		}
+		if before != "" {
+			parts = append(parts, part{text: before})
+		}
+		parts, template = append(parts, part{text: after[:end], expression: true}), after[end+1:]
+	}
+	return parts, nil
+}
+
+// closingBrace finds the } that ends an expression, past CEL's own maps and strings.
+func closingBrace(source string) int {
+	depth := 0
+	for i := 0; i < len(source); i++ {
+		switch source[i] {
+		case '{':
+			depth++
+		case '}':
+			if depth == 0 {
+				return i
+			}
+			depth--
+		case '"', '\'':
+			i = endOfString(source, i)
+		}
+	}
+	return -1
+}
+
+// endOfString returns the index of the last quote of the CEL string that opens at start.
+func endOfString(source string, start int) int {
+	quote := source[start : start+1]
+	if triple := strings.Repeat(quote, 3); strings.HasPrefix(source[start:], triple) {
+		quote = triple
+	}
+	raw := start > 0 && (source[start-1] == 'r' || source[start-1] == 'R')
+	for i := start + len(quote); i < len(source); i++ {
+		if strings.HasPrefix(source[i:], quote) {
+			return i + len(quote) - 1
+		}
+		if source[i] == '\\' && !raw {
+			i++
+		}
+	}
+	return len(source)
+}
+
+// SortedKeys is how workflow code walks a map.
+//
+//workflowcheck:ignore
+func SortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,152 @@
+package task
+
+import (
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+)
+
+// Uses lists what expressions refer to, sorted: inputs.order, steps.refund,
+// item. A bare inputs or steps stands for all of them.
+type Uses []string
+
+// UsesOf returns what the templates refer to. What does not compile refers to nothing.
+func UsesOf(templates ...Value) Uses {
+	var uses Uses
+	for _, template := range templates {
+		if !strings.Contains(template.canonical, "${") {
+			continue
+		}
+		template.MapText(func(text string) string {
+			parts, _ := splitTemplate(text)
+			for _, p := range parts {
+				if p.expression {
+					uses = uses.And(UsesOfExpressions(p.text))
+				}
+			}
+			return text
+		})
+	}
+	return uses
+}
+
+// UsesOfExpressions is [UsesOf] for bare expressions, which may be empty.
+func UsesOfExpressions(sources ...string) Uses {
+	var uses Uses
+	for _, source := range sources {
+		if source == "" {
+			continue
+		}
+		if e, err := compile(source); err == nil {
+			uses = uses.And(e.uses)
+		}
+	}
+	return uses
+}
+
+// Uses returns what the check refers to. A nil check refers to nothing.
+func (c *Check) Uses() Uses {
+	if c == nil {
+		return nil
+	}
+	return UsesOf(c.With).And(UsesOfExpressions(c.Expect, c.AbsentIf, c.PendingIf, c.DuplicateIf))
+}
+
+// And returns the union.
+func (u Uses) And(more Uses) Uses {
+	all := slices.Concat(u, more)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// Members returns the names used under a variable, and whether it is used whole.
+func (u Uses) Members(variable string) (names []string, whole bool) {
+	for _, use := range u {
+		if name, ok := strings.CutPrefix(use, variable+"."); ok {
+			names = append(names, name)
+		}
+	}
+	return names, slices.Contains(u, variable)
+}
+
+// Only returns the part of s that is used, with Local folded into Steps.
+func (s Scope) Only(uses Uses) Scope {
+	part := Scope{Task: s.Task, Key: s.Key, Inputs: pick(uses, "inputs", s.Inputs), Steps: pick(uses, "steps", s.Steps, s.Local)}
+	used := func(variable string, v Value) Value {
+		if names, whole := uses.Members(variable); whole || len(names) > 0 {
+			return v
+		}
+		return Value{}
+	}
+	part.Item, part.Observed = used("item", s.Item), used("observed", s.Observed)
+	part.Args, part.Reply = used("args", s.Args), used("reply", s.Reply)
+	return part
+}
+
+func pick[V any](uses Uses, variable string, sources ...map[string]V) map[string]V {
+	picked := map[string]V{}
+	for _, source := range sources {
+		names, whole := uses.Members(variable)
+		if whole {
+			names = SortedKeys(source)
+		}
+		for _, name := range names {
+			if v, ok := source[name]; ok {
+				picked[name] = v
+			}
+		}
+	}
+	return picked
+}
+
+func usesOfAST(checked *ast.AST) Uses {
+	variables := []string{"inputs", "task", "steps", "item", "observed", "args", "key", "reply"}
+	var uses Uses
+	for _, ident := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.IdentKind)) {
+		if name := ident.AsIdent(); slices.Contains(variables, name) && !shadowed(ident) {
+			uses = append(uses, name+member(ident))
+		}
+	}
+	return uses.And(nil)
+}
+
+// shadowed reports whether ident is a macro's own variable, as in list.map(item, …).
+func shadowed(ident ast.NavigableExpr) bool {
+	child := ident
+	for parent, ok := child.Parent(); ok; parent, ok = child.Parent() {
+		if parent.Kind() == ast.ComprehensionKind {
+			loop := parent.AsComprehension()
+			inside := child.ID() != loop.IterRange().ID() && child.ID() != loop.AccuInit().ID()
+			if inside && (loop.IterVar() == ident.AsIdent() || loop.AccuVar() == ident.AsIdent()) {
+				return true
+			}
+		}
+		child = parent
+	}
+	return false
+}
+
+// member returns ".name" if ident is followed by .name, .?name or ["name"].
+func member(ident ast.NavigableExpr) string {
+	parent, ok := ident.Parent()
+	switch {
+	case !ok:
+		return ""
+	case parent.Kind() == ast.SelectKind:
+		return "." + parent.AsSelect().FieldName()
+	case parent.Kind() != ast.CallKind:
+		return ""
+	}
+	call := parent.AsCall()
+	if !slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect}, call.FunctionName()) ||
+		call.Args()[0].ID() != ident.ID() || call.Args()[1].Kind() != ast.LiteralKind {
+		return ""
+	}
+	if name, ok := call.Args()[1].AsLiteral().(types.String); ok {
+		return "." + string(name)
+	}
+	return ""
+}

@@ -1,0 +1,202 @@
+package task
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// Value is one immutable JSON value in canonical form: keys sorted, no spaces,
+// numbers spelled as they came. Equal values compare equal with ==, and an
+// integer never passes through a float. The zero Value is null.
+type Value struct{ canonical string }
+
+// ParseValue reads exactly one JSON value.
+func ParseValue(data []byte) (Value, error) {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	var tree any
+	if err := dec.Decode(&tree); err != nil {
+		return Value{}, err
+	}
+	if _, err := dec.Token(); !errors.Is(err, io.EOF) {
+		return Value{}, errors.New("text follows the JSON value")
+	}
+	return valueOfTree(tree)
+}
+
+// NewValue converts anything that encoding/json can marshal.
+func NewValue(from any) (Value, error) {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return Value{}, err
+	}
+	return ParseValue(data)
+}
+
+// ValueOf is [NewValue] for types that always marshal, such as a struct of
+// strings and integers. It panics on others.
+func ValueOf(from any) Value {
+	v, err := NewValue(from)
+	if err != nil {
+		panic(fmt.Sprintf("task.ValueOf(%T): %v", from, err))
+	}
+	return v
+}
+
+func valueOfTree(tree any) (Value, error) {
+	if tree == nil {
+		return Value{}, nil
+	}
+	var out strings.Builder
+	enc := json.NewEncoder(&out)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(tree); err != nil {
+		return Value{}, err
+	}
+	return Value{strings.TrimSuffix(out.String(), "\n")}, nil
+}
+
+// IsZero reports whether v is null.
+func (v Value) IsZero() bool { return v.canonical == "" }
+
+// String returns v as JSON.
+func (v Value) String() string {
+	if v.IsZero() {
+		return "null"
+	}
+	return v.canonical
+}
+
+// Size is the length of v as JSON, in bytes.
+func (v Value) Size() int { return len(v.String()) }
+
+// Digest is the SHA-256 of v, in hex.
+func (v Value) Digest() string {
+	sum := sha256.Sum256([]byte(v.String()))
+	return hex.EncodeToString(sum[:])
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (v Value) MarshalJSON() ([]byte, error) { return []byte(v.String()), nil }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (v *Value) UnmarshalJSON(data []byte) (err error) {
+	*v, err = ParseValue(data)
+	return err
+}
+
+// Decode stores v in the value that into points to. A field that into lacks is
+// an error, and numbers in untyped places stay [json.Number].
+func (v Value) Decode(into any) error {
+	dec := json.NewDecoder(strings.NewReader(v.String()))
+	dec.UseNumber()
+	dec.DisallowUnknownFields()
+	return dec.Decode(into)
+}
+
+// Text returns the string that v holds, if it holds one.
+func (v Value) Text() (string, bool) {
+	var s string
+	ok := strings.HasPrefix(v.canonical, `"`) && v.Decode(&s) == nil
+	return s, ok
+}
+
+// Fields returns the members of an object, or false for anything else.
+func (v Value) Fields() (map[string]Value, bool) {
+	var fields map[string]Value
+	ok := strings.HasPrefix(v.canonical, "{") && v.Decode(&fields) == nil
+	return fields, ok
+}
+
+// Field returns one member of an object, or null.
+func (v Value) Field(name string) Value {
+	fields, _ := v.Fields()
+	return fields[name]
+}
+
+// Items returns the elements of a list, or false for anything else.
+func (v Value) Items() ([]Value, bool) {
+	var items []Value
+	ok := strings.HasPrefix(v.canonical, "[") && v.Decode(&items) == nil
+	return items, ok
+}
+
+// Hidden stands in for the value of a sensitive field.
+const Hidden = "[hidden]"
+
+// Mask replaces the named fields with [Hidden], at any depth and in any letter case.
+func (v Value) Mask(names []string) Value {
+	if len(names) == 0 {
+		return v
+	}
+	return v.rewrite(func(field string, node any) any {
+		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, field) }) {
+			return Hidden
+		}
+		return node
+	})
+}
+
+// MapText applies change to every string in v, keys excepted.
+func (v Value) MapText(change func(string) string) Value {
+	return v.rewrite(func(_ string, node any) any {
+		if s, ok := node.(string); ok {
+			return change(s)
+		}
+		return node
+	})
+}
+
+// Clip returns v if it fits in about limit bytes. Otherwise it shortens long
+// strings, and failing that gives the start of the JSON as a string. The result
+// is for people to read, not for expressions.
+func (v Value) Clip(limit int) Value {
+	if v.Size() <= limit {
+		return v
+	}
+	if short := v.MapText(func(s string) string { return ClipText(s, limit/4) }); short.Size() <= limit {
+		return short
+	}
+	return ValueOf(ClipText(v.canonical, limit/2))
+}
+
+// ClipText cuts s to about limit bytes, between characters, and says how long it was.
+func ClipText(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return fmt.Sprintf("%s… (%d bytes)", strings.ToValidUTF8(s[:limit], ""), len(s))
+}
+
+// rewrite rebuilds v with each node passed through visit, parents first. The
+// result is canonical again, so the order of the visits cannot show.
+//
+//workflowcheck:ignore
+func (v Value) rewrite(visit func(field string, node any) any) Value {
+	var walk func(field string, node any) any
+	walk = func(field string, node any) any {
+		node = visit(field, node)
+		switch n := node.(type) {
+		case map[string]any:
+			for key, child := range n {
+				n[key] = walk(key, child)
+			}
+		case []any:
+			for i, child := range n {
+				n[i] = walk("", child)
+			}
+		}
+		return node
+	}
+	var tree any
+	_ = v.Decode(&tree) // Canonical JSON always decodes, and what it decodes to encodes.
+	out, _ := valueOfTree(walk("", tree))
+	return out
+}
