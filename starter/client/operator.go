@@ -1,0 +1,93 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	sdk "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/readback/readback/task"
+)
+
+// Stored returns the record that the ledger holds, which an invalid run leaves
+// as it was. Like everything else that reads the ledger, it needs a worker.
+func (c *Client) Stored(ctx context.Context, id string) (task.Record, error) {
+	reply, err := c.operate(ctx, task.OperatorRequest{Command: task.CommandRecord, ID: id})
+	switch {
+	case errors.Is(err, ErrNotFound), err == nil && reply.Record == nil:
+		return task.Record{}, noTask(id)
+	case err != nil:
+		return task.Record{}, err
+	}
+	return *reply.Record, nil
+}
+
+// DeadLetters lists up to [task.MaxLetters] endings that need a person, newest
+// first and without their values. With all, it includes the closed ones.
+func (c *Client) DeadLetters(ctx context.Context, all bool) ([]task.DeadLetter, error) {
+	reply, err := c.operate(ctx, task.OperatorRequest{Command: task.CommandListLetters, All: all})
+	return append([]task.DeadLetter{}, reply.Letters...), err
+}
+
+// DeadLetter returns a dead letter in full, by its own ID or its task's.
+func (c *Client) DeadLetter(ctx context.Context, id string) (task.DeadLetter, error) {
+	return c.letter(ctx, task.OperatorRequest{Command: task.CommandShowLetter, ID: id})
+}
+
+// CloseDeadLetter takes a dead letter off the list. Its task stays as it is.
+func (c *Client) CloseDeadLetter(ctx context.Context, id, by, reason string) (task.DeadLetter, error) {
+	return c.letter(ctx, task.OperatorRequest{Command: task.CommandCloseLetter, ID: id, By: by, Reason: reason})
+}
+
+func (c *Client) letter(ctx context.Context, request task.OperatorRequest) (task.DeadLetter, error) {
+	reply, err := c.operate(ctx, request)
+	switch {
+	case errors.Is(err, ErrNotFound), err == nil && len(reply.Letters) == 0:
+		return task.DeadLetter{}, explain(ErrNotFound, "there is no dead letter %q; `readback dlq list` shows the open ones", request.ID)
+	case err != nil:
+		return task.DeadLetter{}, err
+	}
+	return reply.Letters[0], nil
+}
+
+// Circuits lists the connections whose last verification failed.
+func (c *Client) Circuits(ctx context.Context) ([]task.Circuit, error) {
+	reply, err := c.operate(ctx, task.OperatorRequest{Command: task.CommandListCircuits})
+	return append([]task.Circuit{}, reply.Circuits...), err
+}
+
+// CloseCircuit lets writes to a connection through again.
+func (c *Client) CloseCircuit(ctx context.Context, connection, by string) error {
+	_, err := c.operate(ctx, task.OperatorRequest{Command: task.CommandCloseCircuit, ID: connection, By: by})
+	return err
+}
+
+func (c *Client) operate(ctx context.Context, request task.OperatorRequest) (task.OperatorReply, error) {
+	var reply task.OperatorReply
+	run, err := c.temporal.ExecuteWorkflow(ctx, sdk.StartWorkflowOptions{
+		ID:               fmt.Sprintf("readback-%s-%s", request.Command, strings.ToLower(rand.Text()[:12])),
+		TaskQueue:        c.options.TaskQueue,
+		EnableEagerStart: true,
+		// In case this process dies before it can call the command off.
+		WorkflowExecutionTimeout: 2 * c.options.WorkerTimeout,
+	}, task.OperatorWorkflowType, request)
+	if err != nil {
+		return reply, c.describeError(err)
+	}
+	err = c.withWorker(ctx, c.options.TaskQueue, func(ctx context.Context) error { return run.Get(ctx, &reply) })
+	if errors.Is(err, ErrNoWorker) {
+		// A command that was reported as failed must not run when a worker comes back.
+		_ = c.temporal.TerminateWorkflow(ctx, run.GetID(), run.GetRunID(), "no worker answered")
+	}
+	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		if refusal.Type() == task.ErrorNotFound {
+			return reply, explain(ErrNotFound, "%s", refusal.Message())
+		}
+		return reply, explain(ErrRefused, "%s", refusal.Message())
+	}
+	return reply, err
+}
