@@ -1,0 +1,143 @@
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/activities"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers"
+)
+
+type note struct {
+	Board string `json:"board"`
+	Text  string `json:"text"`
+}
+
+type pinned struct {
+	note
+	key string
+}
+
+// board is a target and its connector, with one flaw or none.
+type board struct {
+	flaw   string
+	traits task.Traits
+	notes  []pinned
+}
+
+func (b *board) send(ctx context.Context, r activities.Request[note]) task.Reply {
+	late := ctx.Err() != nil
+	if late && b.flaw != "ignores the deadline" && b.flaw != "denies an effect" {
+		return task.Reply{Class: task.ReplyThrottled}
+	}
+	at := slices.IndexFunc(b.notes, func(p pinned) bool { return p.key == r.Key })
+	if at < 0 || b.traits.Dedup == 0 || b.flaw == "does not deduplicate" {
+		if b.flaw == "mangles quotes" {
+			r.Args.Text = strings.ReplaceAll(r.Args.Text, "'", "''")
+		}
+		at, b.notes = len(b.notes), append(b.notes, pinned{r.Args, r.Key})
+	}
+	if late && b.flaw == "denies an effect" {
+		return task.Reply{Class: task.ReplyRejected}
+	}
+	return task.Reply{Class: task.ReplyAccepted, Ref: "note:" + strconv.Itoa(at)}
+}
+
+func (b *board) verify(ctx context.Context, w verifiers.Write[note]) (verifiers.Observation, error) {
+	seen := verifiers.Observation{Expected: task.ValueOf(w.Args)}
+	switch {
+	case b.flaw == "echoes its arguments", b.flaw == "trusts the reply" && len(w.Refs) > 0:
+		seen.Found = []verifiers.Object{{Ref: "note:0", State: seen.Expected}}
+		return seen, nil
+	case ctx.Err() != nil && b.flaw == "swallows errors":
+		return seen, nil
+	case b.flaw == "ignores the text":
+		seen.Expected = task.ValueOf(map[string]string{"board": w.Args.Board})
+	}
+	for at, p := range b.notes {
+		ref := "note:" + strconv.Itoa(at)
+		byKey := w.Search && b.flaw != "cannot search" && (p.key == w.Key || b.flaw == "searches by content" && p.note == w.Args)
+		if (byKey || slices.Contains(w.Refs, ref)) && (len(seen.Found) == 0 || b.flaw != "stops at the first copy") {
+			seen.Found = append(seen.Found, verifiers.Object{Ref: ref, State: task.ValueOf(p.note)})
+		}
+	}
+	return seen, ctx.Err()
+}
+
+func (b *board) suite() Suite {
+	c := &activities.Connection{Name: "board"}
+	activities.AddWrite(c, "pin", activities.Write[note]{Traits: b.traits, Send: b.send}, b.verify)
+	return Suite{Connection: c, Settle: time.Millisecond, Fixtures: map[string]Fixture{"pin": func(_ *testing.T, text string) Case {
+		want := note{rand.Text(), text}
+		return Case{Args: want, Other: note{want.Board, "other"}, Effects: func() int {
+			return len(slices.DeleteFunc(slices.Clone(b.notes), func(p pinned) bool { return p.note != want }))
+		}}
+	}}}
+}
+
+var (
+	searchable   = task.Traits{Searchable: true}
+	deduplicates = task.Traits{Searchable: true, Dedup: task.Duration(time.Hour)}
+)
+
+func TestASoundConnectorPasses(t *testing.T) {
+	t.Parallel()
+	Run(t, (&board{traits: searchable}).suite())
+	Run(t, (&board{traits: deduplicates}).suite())
+}
+
+func TestEachFlawIsCaught(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		flaw   string
+		traits task.Traits
+		rule   string
+	}{
+		{"echoes its arguments", searchable, "not matched before the send"},
+		{"echoes its arguments", task.Traits{}, "not matched for other arguments"},
+		{"trusts the reply", searchable, "not matched on the reply to another write"},
+		{"ignores the text", searchable, "not matched for other arguments"},
+		{"cannot search", searchable, "looked up without the reply"},
+		{"cannot search", task.Traits{}, "looked up without the reply"},
+		{"searches by content", searchable, "not matched for another key"},
+		{"stops at the first copy", searchable, "a second copy is a duplicate"},
+		{"swallows errors", searchable, "a read that is cut short is not absent"},
+		{"does not deduplicate", deduplicates, "one effect after a resend"},
+		{"appends but claims to set", task.Traits{Sets: true}, "one effect after a resend"},
+		{"ignores the deadline", searchable, "a send that is out of time tells the truth"},
+		{"denies an effect", searchable, "a send that is out of time tells the truth"},
+		{"mangles quotes", searchable, "awkward text stays data"},
+	} {
+		t.Run(c.flaw, func(t *testing.T) {
+			t.Parallel()
+			suite := (&board{flaw: c.flaw, traits: c.traits}).suite()
+			registry, writes, err := suite.open()
+			require.NoError(t, err)
+			var broken []string
+			for _, rule := range rulesFor(c.traits) {
+				if rule.check(suite.bench(t, registry, writes[0])) != nil {
+					broken = append(broken, rule.name)
+				}
+			}
+			assert.Contains(t, broken, c.rule)
+		})
+	}
+}
+
+func TestEveryWriteNeedsAFixture(t *testing.T) {
+	t.Parallel()
+	suite := new(board).suite()
+	suite.Fixtures = map[string]Fixture{"pun": suite.Fixtures["pin"]}
+	_, _, err := suite.open()
+	assert.ErrorContains(t, err, "board.pin has no fixture")
+	assert.ErrorContains(t, err, `"pun" names no write`)
+}
