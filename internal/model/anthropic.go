@@ -1,0 +1,113 @@
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
+
+	"github.com/readback/readback/task"
+)
+
+func anthropicModel(c Config, client *http.Client) func(context.Context, Request) (Reply, error) {
+	options := []option.RequestOption{
+		option.WithoutEnvironmentDefaults(), option.WithHTTPClient(client), option.WithMaxRetries(0),
+		// Its spans could carry the conversation.
+		option.WithoutOpenTelemetry(),
+		// The context has the real deadline. With none here, the SDK refuses a large max_tokens.
+		option.WithRequestTimeout(task.MaxDuration.Std()),
+	}
+	if c.URL != "" {
+		options = append(options, option.WithBaseURL(c.URL))
+	}
+	if c.bearer {
+		options = append(options, option.WithAuthToken(c.APIKey))
+	} else {
+		options = append(options, option.WithAPIKey(c.APIKey))
+	}
+	messages := anthropic.NewClient(options...).Messages
+
+	return func(ctx context.Context, request Request) (Reply, error) {
+		answer, err := messages.New(ctx, anthropicParams(c, request))
+		if refused, ok := errors.AsType[*anthropic.Error](err); ok {
+			return Reply{}, statusError{refused.Response, refused.RawJSON()}
+		} else if err != nil {
+			return Reply{}, err
+		}
+		if answer == nil || answer.Role != "assistant" {
+			return Reply{}, errors.New("the reply is not a message")
+		}
+		return anthropicReply(answer), nil
+	}
+}
+
+func anthropicParams(c Config, request Request) anthropic.MessageNewParams {
+	params := anthropic.MessageNewParams{
+		Model: anthropic.Model(c.Name), MaxTokens: request.MaxTokens, System: []anthropic.TextBlockParam{{Text: request.System}},
+	}
+	if len(request.Tools) > 0 {
+		// Each turn of an agent sends the last one again.
+		params.CacheControl = anthropic.NewCacheControlEphemeralParam()
+	}
+	for _, tool := range request.Tools {
+		params.Tools = append(params.Tools, anthropic.ToolUnionParam{OfTool: &anthropic.ToolParam{
+			Name: tool.Name, Description: anthropic.String(tool.Description),
+			InputSchema: param.Override[anthropic.ToolInputSchemaParam](json.RawMessage(tool.Schema.String())),
+		}})
+	}
+	for _, m := range request.Messages {
+		var blocks []anthropic.ContentBlockParamUnion
+		for _, thought := range m.Thoughts {
+			if thought.Redacted != "" {
+				blocks = append(blocks, anthropic.NewRedactedThinkingBlock(thought.Redacted))
+			} else {
+				blocks = append(blocks, anthropic.NewThinkingBlock(thought.Signature, thought.Text))
+			}
+		}
+		for _, result := range m.Results {
+			blocks = append(blocks, anthropic.NewToolResultBlock(result.CallID, result.Text, result.Failed))
+		}
+		if text := m.spoken(); text != "" {
+			blocks = append(blocks, anthropic.NewTextBlock(text))
+		}
+		for _, call := range m.Calls {
+			blocks = append(blocks, anthropic.NewToolUseBlock(call.ID, call.object(), call.Name))
+		}
+		if m.FromModel {
+			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(blocks...))
+		} else {
+			params.Messages = append(params.Messages, anthropic.NewUserMessage(blocks...))
+		}
+	}
+	return params
+}
+
+func anthropicReply(answer *anthropic.Message) Reply {
+	reply := Reply{Stop: StopFinished, Usage: Usage{
+		Input: answer.Usage.InputTokens, Output: answer.Usage.OutputTokens,
+		CacheRead: answer.Usage.CacheReadInputTokens, CacheWrite: answer.Usage.CacheCreationInputTokens,
+	}}
+	switch answer.StopReason {
+	case anthropic.StopReasonMaxTokens, anthropic.StopReasonModelContextWindowExceeded, anthropic.StopReasonPauseTurn:
+		reply.Stop = StopTruncated
+	case anthropic.StopReasonRefusal:
+		reply.Stop = StopRefused
+	default:
+	}
+	m := &reply.Message
+	for _, block := range answer.Content {
+		switch block.Type {
+		case "text":
+			m.Text += block.Text
+		case "thinking", "redacted_thinking":
+			m.Thoughts = append(m.Thoughts, Thought{Text: block.Thinking, Signature: block.Signature, Redacted: block.Data})
+		case "tool_use":
+			m.Calls = append(m.Calls, Call{ID: block.ID, Name: block.Name, Arguments: string(block.Input)})
+		}
+	}
+	return reply
+}

@@ -1,0 +1,80 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/readback/readback/task"
+)
+
+// Error is a request that gave no reply.
+type Error struct {
+	// Code is CodeModelUnavailable if the same request may fare better later.
+	Code    task.Code
+	Message string
+	// Throttled marks a 429, which spends time and not attempts.
+	Throttled  bool
+	RetryAfter time.Duration
+	// MaybeBilled means that the provider may have done the work.
+	MaybeBilled bool
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// statusError is either SDK's error for an HTTP status.
+type statusError struct {
+	response *http.Response
+	// detail is the body, or the part of it that the SDK kept.
+	detail string
+}
+
+func (e statusError) Error() string {
+	return fmt.Sprintf("the provider answered %d: %s", e.response.StatusCode, e.detail)
+}
+
+// Only OpenAI has a code for an overflow. The rest are the words of Anthropic,
+// vLLM and llama.cpp.
+var (
+	overflow = regexp.MustCompile(`(?i)context_length_exceeded|prompt is too long|context (length|window|size|limit)`)
+	noCredit = regexp.MustCompile(`(?i)insufficient_quota|credit balance`)
+)
+
+func classify(err error, secret string) *Error {
+	// The URL may hold a password.
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	e := &Error{Code: task.CodeModelUnavailable, Message: err.Error()}
+	if secret != "" {
+		e.Message = strings.ReplaceAll(e.Message, secret, "[secret]")
+	}
+	e.Message = task.ClipText(e.Message, 1000)
+
+	refused, ok := errors.AsType[statusError](err)
+	if !ok {
+		failed, ok := errors.AsType[*net.OpError](err)
+		e.MaybeBilled = !ok || failed.Op != "dial"
+		return e
+	}
+	switch status := refused.response.StatusCode; {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusPaymentRequired, noCredit.MatchString(refused.detail):
+		e.Code = task.CodeModelDenied
+	case status == http.StatusTooManyRequests:
+		e.Throttled = true
+	case status == http.StatusRequestEntityTooLarge, overflow.MatchString(refused.detail):
+		e.Code = task.CodeContextOverflow
+	case status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict:
+		e.Code = task.CodeModelRejected
+	}
+	if seconds, err := strconv.ParseUint(refused.response.Header.Get("Retry-After"), 10, 16); err == nil {
+		e.RetryAfter = time.Duration(seconds) * time.Second
+	}
+	return e
+}

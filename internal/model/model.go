@@ -1,0 +1,186 @@
+// Package model talks to Anthropic and to OpenAI-compatible Chat Completions
+// servers through their official SDKs. One call makes one request: whether to
+// try again is the workflow's decision, because every request costs money.
+package model
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/readback/readback/task"
+)
+
+// Request is a whole conversation, in no provider's format.
+type Request struct {
+	System   string
+	Messages []Message
+	Tools    []Tool
+	// MaxTokens bounds the reply.
+	MaxTokens int64
+}
+
+// Tool is something that the model may call.
+type Tool struct {
+	Name        string     `json:"name"`
+	Description string     `json:"description"`
+	Schema      task.Value `json:"schema"`
+}
+
+// Message is one side's turn. The ledger stores it as JSON.
+type Message struct {
+	FromModel bool   `json:"from_model,omitempty"`
+	Text      string `json:"text,omitempty"`
+	// Thoughts and Calls are the model's.
+	Thoughts []Thought `json:"thoughts,omitempty"`
+	Calls    []Call    `json:"calls,omitempty"`
+	// Results answer the calls of the message before, all of them and in order.
+	Results []Result `json:"results,omitempty"`
+}
+
+// Thought is a thinking block, which Anthropic needs back as it was.
+type Thought struct {
+	Text      string `json:"text,omitempty"`
+	Signature string `json:"signature,omitempty"`
+	Redacted  string `json:"redacted,omitempty"`
+}
+
+// Call is a request for a tool. Arguments is whatever the model wrote, which
+// need not be JSON.
+type Call struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
+// object returns the arguments as a provider takes them back. Both refuse a
+// conversation with broken ones, though they let the model write them.
+func (c Call) object() json.RawMessage {
+	if json.Valid([]byte(c.Arguments)) && strings.HasPrefix(strings.TrimSpace(c.Arguments), "{") {
+		return json.RawMessage(c.Arguments)
+	}
+	return json.RawMessage("{}")
+}
+
+// Result answers a [Call].
+type Result struct {
+	CallID string `json:"call_id"`
+	Text   string `json:"text"`
+	Failed bool   `json:"failed,omitempty"`
+}
+
+// Reply is a model's turn.
+type Reply struct {
+	Message Message `json:"message"`
+	Stop    Stop    `json:"stop"`
+	Usage   Usage   `json:"usage"`
+}
+
+// Stop says why a reply ended.
+type Stop string
+
+// The reasons.
+const (
+	StopFinished Stop = "finished"
+	// StopTruncated means that the reply was cut off, so its calls may be too.
+	StopTruncated Stop = "truncated"
+	StopRefused   Stop = "refused"
+)
+
+// Usage counts tokens. The fields do not overlap.
+type Usage struct {
+	Input      int64 `json:"input"`
+	CacheRead  int64 `json:"cache_read,omitempty"`
+	CacheWrite int64 `json:"cache_write,omitempty"`
+	Output     int64 `json:"output"`
+}
+
+// Prompt is every token that went in.
+func (u Usage) Prompt() int64 { return u.Input + u.CacheRead + u.CacheWrite }
+
+// Total is every token that went in or came out.
+func (u Usage) Total() int64 { return u.Prompt() + u.Output }
+
+// Model is one configured model.
+type Model struct {
+	config Config
+	ask    func(context.Context, Request) (Reply, error)
+}
+
+// Prices returns the model's prices, or nil if the settings give none.
+func (m *Model) Prices() *Prices { return m.config.Prices }
+
+// MaxOutputTokens is the most that one reply may take.
+func (m *Model) MaxOutputTokens() int64 { return m.config.MaxOutputTokens }
+
+// Ask makes one request. The error is always an [*Error].
+func (m *Model) Ask(ctx context.Context, request Request) (Reply, error) {
+	reply, err := m.ask(ctx, request)
+	if err != nil {
+		return Reply{}, classify(err, m.config.APIKey)
+	}
+	reply.Message.FromModel = true
+	// Some local servers give no IDs, or the same one each time.
+	seen := map[string]bool{"": true}
+	for _, earlier := range request.Messages {
+		for _, call := range earlier.Calls {
+			seen[call.ID] = true
+		}
+	}
+	for i := range reply.Message.Calls {
+		call := &reply.Message.Calls[i]
+		if seen[call.ID] {
+			call.ID = fmt.Sprintf("call_%d_%d", len(request.Messages), i)
+		}
+		seen[call.ID] = true
+	}
+	// A server that counts nothing must not make the budget endless.
+	if u := reply.Usage; u.Prompt() <= 0 || min(u.Input, u.CacheRead, u.CacheWrite, u.Output) < 0 {
+		reply.Usage = Usage{Input: request.Estimate(), Output: reply.Message.Estimate()}
+	}
+	return reply, nil
+}
+
+// bytesPerToken is low for English and about right for JSON.
+const bytesPerToken = 3
+
+// Estimate guesses the tokens of a request before it is sent.
+func (r Request) Estimate() int64 {
+	size := len(r.System)
+	for _, tool := range r.Tools {
+		size += len(tool.Name) + len(tool.Description) + tool.Schema.Size()
+	}
+	tokens := int64(size / bytesPerToken)
+	for _, m := range r.Messages {
+		tokens += m.Estimate()
+	}
+	return tokens
+}
+
+// Estimate guesses the tokens of a message.
+func (m Message) Estimate() int64 {
+	const framing = 24
+	size := framing + len(m.Text)
+	for _, thought := range m.Thoughts {
+		size += len(thought.Text)
+	}
+	for _, call := range m.Calls {
+		size += framing + len(call.Name) + len(call.Arguments)
+	}
+	for _, result := range m.Results {
+		size += framing + len(result.Text)
+	}
+	return int64(size / bytesPerToken)
+}
+
+// spoken is the text to send for a message. Providers refuse an empty one.
+func (m Message) spoken() string {
+	if strings.TrimSpace(m.Text) != "" {
+		return m.Text
+	}
+	if len(m.Calls)+len(m.Results) == 0 {
+		return "(nothing)"
+	}
+	return ""
+}
