@@ -31,6 +31,8 @@ type expression struct {
 	program cel.Program
 	output  *cel.Type
 	uses    Uses
+	// resultFields holds each x in steps.<id>.x.
+	resultFields []string
 }
 
 // The library versions are pinned, because open workflows replay their expressions.
@@ -117,7 +119,7 @@ func compile(source string) (*expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &expression{program: program, output: checked.OutputType(), uses: usesOfAST(checked.NativeRep())}
+	e := &expression{program: program, output: checked.OutputType(), uses: usesOfAST(checked.NativeRep()), resultFields: resultFieldsOfAST(checked.NativeRep())}
 
 	compiled.Lock()
 	defer compiled.Unlock()

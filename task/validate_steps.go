@@ -1,0 +1,234 @@
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// placedStep is a step with where it stands in its task.
+type placedStep struct {
+	Step
+	field string
+	// list is steps, accept or finally.
+	list string
+	// loop is the loop that holds the step, if one does.
+	loop *Step
+}
+
+// eachStep visits every step and check in order, those of loops included.
+func (t Task) eachStep(visit func(placedStep)) {
+	var walk func(list, field string, steps []Step, loop *Step)
+	walk = func(list, field string, steps []Step, loop *Step) {
+		for i, s := range steps {
+			visit(placedStep{s, element(field, i), list, loop})
+			walk(list, element(field, i)+".steps", s.Steps, &s)
+		}
+	}
+	walk("steps", "steps", t.Steps, nil)
+	walk("accept", "accept", t.Accept, nil)
+	walk("finally", "finally", t.Finally, nil)
+}
+
+// stepList says what one list of steps may hold.
+type stepList struct {
+	kinds []Kind
+	// holds is the rule in words.
+	holds string
+	// checks means that each read needs an expect.
+	checks bool
+}
+
+var (
+	inSteps   = stepList{kinds: []Kind{KindWrite, KindRead, KindLoop, KindAgent, KindJudge}}
+	inAccept  = stepList{kinds: []Kind{KindRead, KindJudge}, holds: "a check is a read with expect, or a judge", checks: true}
+	inLoop    = stepList{kinds: []Kind{KindWrite, KindRead}, holds: "a loop holds only reads and writes"}
+	inFinally = stepList{kinds: []Kind{KindWrite, KindRead}, holds: "finally holds only reads and writes"}
+)
+
+// stepFields lists the fields of each kind of step besides id and if. The first
+// is the one that makes a step of that kind.
+var stepFields = map[Kind][]string{
+	KindWrite: {"action", "with", "expect", "timeout", "settle", "approve", "resend", "once", "require", "verify", "undo", "on_conflict"},
+	KindRead:  {"read", "with", "expect", "timeout", "settle"},
+	KindLoop:  {"for_each", "item_key", "steps", "max_items", "concurrency", "on_item_failure", "approve"},
+	KindAgent: agentStepFields,
+	KindJudge: judgeStepFields,
+}
+
+// steps checks a list, and lets what follows refer to its steps.
+func (v *validator) steps(field string, steps []Step, list stepList) {
+	for i, s := range steps {
+		if at := element(field, i); !v.full() && v.shape(at, s, list) {
+			v.step(at, s, steps[:i], list)
+		}
+		v.earlier = append(v.earlier, s.ID)
+	}
+}
+
+// shape checks that a step is of one kind, which the list takes, and has only that kind's fields.
+func (v *validator) shape(field string, s Step, list stepList) bool {
+	var given, kinds []string
+	for _, f := range jsonFieldsOf(reflect.TypeFor[Step]()) {
+		if f.name != "id" && f.name != "if" && !reflect.ValueOf(s).FieldByIndex(f.Index).IsZero() {
+			given = append(given, f.name)
+		}
+	}
+	for _, kind := range inSteps.kinds {
+		if slices.Contains(given, stepFields[kind][0]) {
+			kinds = append(kinds, stepFields[kind][0])
+		}
+	}
+	switch {
+	case len(kinds) == 0:
+		v.report(field, "does nothing", "give it action, read, for_each, agent or judge")
+		return false
+	case len(kinds) > 1:
+		v.report(subfield(field, kinds[1]), "cannot be in the same step as "+kinds[0], "make two steps")
+		return false
+	case !slices.Contains(list.kinds, s.Kind()):
+		v.report(subfield(field, kinds[0]), list.holds, "move it to the task's own steps")
+		return false
+	}
+	for _, name := range given {
+		if !slices.Contains(stepFields[s.Kind()], name) {
+			v.report(subfield(field, name), "does not apply to a step with "+kinds[0], "such a step takes id, if, "+strings.Join(stepFields[s.Kind()], ", "))
+		}
+	}
+	return true
+}
+
+func (v *validator) step(field string, s Step, before []Step, list stepList) {
+	v.condition(field+".if", s.If)
+	defer func(outer bool) { v.conditional = outer }(v.conditional)
+	v.conditional = v.conditional || s.If != ""
+
+	v.duration(field+".timeout", s.Timeout)
+	if s.Settle != nil {
+		v.duration(field+".settle", *s.Settle)
+	}
+	switch s.Kind() {
+	case KindWrite:
+		v.write(field, s, before)
+	case KindRead:
+		v.call(field, KindRead, s.Read, s.With)
+		if !list.checks || v.required(field+".expect", s.Expect, `say what must be true, as in observed.status == "succeeded"`) {
+			v.condition(field+".expect", s.Expect, "observed")
+		}
+	case KindLoop:
+		v.loop(field, s)
+	case KindAgent:
+		validateAgent(v, field, s)
+	case KindJudge:
+		validateJudge(v, field, s)
+	}
+}
+
+func (v *validator) write(field string, s Step, before []Step) {
+	op := v.call(field, KindWrite, s.Action, s.With)
+	v.verify(field+".verify", op, s.Verify)
+	v.condition(field+".expect", s.Expect, "observed", "args", "key", "reply")
+	v.gate(field+".approve", s.Approve, "args")
+	v.text(field+".once", s.Once)
+	oneOf(v, field+".resend", s.Resend)
+	if op.Traits.Money && s.Resend == ResendAfterSettle {
+		v.report(field+".resend", s.Action+" moves money, so it is resent only while the target deduplicates", "remove resend")
+	}
+	if s.Require != nil {
+		v.require(field+".require", *s.Require)
+	}
+	if s.OnConflict != nil {
+		v.onConflict(field+".on_conflict", *s.OnConflict, before)
+	}
+	if v.inFinally && s.Approve != nil {
+		v.report(field+".approve", "finally runs once the task has ended, when nobody can be asked", "move the step to steps")
+	}
+	if v.inFinally && s.Undo != nil {
+		v.report(field+".undo", "a finally step is never undone", "remove undo")
+	} else if s.Undo != nil {
+		v.earlier = append(v.earlier, s.ID)
+		v.verify(field+".undo.verify", v.call(field+".undo", KindWrite, s.Undo.Action, s.Undo.With), s.Undo.Verify)
+		v.gate(field+".undo.approve", s.Undo.Approve, "args")
+		v.earlier = v.earlier[:len(v.earlier)-1]
+	}
+}
+
+// verify checks the read-back that a step gives for op, or that op needs none.
+func (v *validator) verify(field string, op Operation, c *Check) {
+	if c == nil {
+		if op.Traits.Generic && op.Verify == nil {
+			v.report(field, "is required, because "+op.Name+" has no read-back of its own", "add verify: {read, with, expect}")
+		}
+		return
+	}
+	v.call(field, KindRead, c.Read, c.With, "args", "key", "reply")
+	if c.AbsentIf == "" {
+		// A query that finds no row still succeeds, and would pass for proof.
+		v.required(field+".expect", c.Expect, "say what the read shows once the write has landed")
+	}
+	for _, e := range c.conditions() {
+		v.condition(subfield(field, e.name), e.source, "observed", "args", "key", "reply")
+	}
+}
+
+func (v *validator) require(field string, c Check) {
+	v.call(field, KindRead, c.Read, c.With)
+	v.required(field+".expect", c.Expect, "say what must be true before the write is sent")
+	v.condition(field+".expect", c.Expect, "observed")
+	for _, e := range c.conditions() {
+		if e.name != "expect" && e.source != "" {
+			v.report(subfield(field, e.name), "applies to verify only", "say it in expect")
+		}
+	}
+}
+
+type namedCondition struct{ name, source string }
+
+func (c Check) conditions() []namedCondition {
+	return []namedCondition{{"expect", c.Expect}, {"absent_if", c.AbsentIf}, {"pending_if", c.PendingIf}, {"duplicate_if", c.DuplicateIf}}
+}
+
+func (v *validator) onConflict(field string, c OnConflict, before []Step) {
+	v.atMost(field+".max", c.Max, MaxAttempts)
+	var reads []string
+	for _, s := range slices.Backward(before) {
+		if s.Kind() != KindRead {
+			break
+		}
+		reads = append(reads, s.ID)
+	}
+	if v.required(field+".redo_from", c.RedoFrom, "name the read that the write was decided on") && !slices.Contains(reads, c.RedoFrom) {
+		v.report(field+".redo_from", quoted(c.RedoFrom)+" is not an earlier read in the same list, with only reads between", didYouMean(c.RedoFrom, reads))
+	}
+}
+
+func (v *validator) loop(field string, s Step) {
+	v.template(field+".for_each", s.ForEach)
+	limit := cmp.Or(s.MaxItems, DefaultMaxItems)
+	if items, isList := s.ForEach.Items(); !isList && !isOneExpression(s.ForEach) {
+		v.report(field+".for_each", "must be a list, or one ${…} that gives a list", `write it like "${steps.orders.observed.rows}"`)
+	} else if limit > 0 && len(items) > limit {
+		v.report(field+".for_each", fmt.Sprintf("has %d items, and max_items is %d", len(items), limit), fmt.Sprintf("raise max_items, up to %d", MaxItems))
+	}
+	v.atMost(field+".max_items", s.MaxItems, MaxItems)
+	v.atMost(field+".concurrency", s.Concurrency, MaxConcurrency)
+	oneOf(v, field+".on_item_failure", s.OnItemFailure)
+	v.gate(field+".approve", s.Approve)
+
+	const keyAdvice = `name each item by what it is, as in "${item.id}"`
+	if before := len(v.problems); v.required(field+".item_key", s.ItemKey, keyAdvice) {
+		v.text(field+".item_key", s.ItemKey, "item")
+		if names, whole := UsesOf(ValueOf(s.ItemKey)).Members("item"); len(v.problems) == before && !whole && len(names) == 0 {
+			v.report(field+".item_key", "is the same for every item", keyAdvice)
+		}
+	}
+	if len(s.Steps) == 0 {
+		v.report(field+".steps", "is required", "list the steps to run for each item")
+	}
+	earlier, variables := v.earlier, v.variables
+	v.variables = append(slices.Clone(variables), "item")
+	v.steps(field+".steps", s.Steps, inLoop)
+	v.earlier, v.variables = earlier, variables
+}
