@@ -24,9 +24,7 @@ func anthropicModel(c Config, client *http.Client) func(context.Context, Request
 	if c.URL != "" {
 		options = append(options, option.WithBaseURL(c.URL))
 	}
-	if c.bearer {
-		options = append(options, option.WithAuthToken(c.APIKey))
-	} else {
+	if c.APIKey != "" {
 		options = append(options, option.WithAPIKey(c.APIKey))
 	}
 	messages := anthropic.NewClient(options...).Messages

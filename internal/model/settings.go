@@ -26,8 +26,6 @@ type Config struct {
 	// LegacyMaxTokens sends that bound as max_tokens, for an OpenAI-compatible
 	// server that ignores max_completion_tokens.
 	LegacyMaxTokens bool `json:"legacy_max_tokens,omitempty"`
-
-	bearer bool // APIKey came from ANTHROPIC_AUTH_TOKEN
 }
 
 const defaultMaxOutputTokens = 8192
@@ -124,7 +122,7 @@ func (s *Set) resolve(name string) (Config, error) {
 		c.URL = s.getenv(c.Provider.variable("BASE_URL"))
 		c.APIKey = cmp.Or(c.APIKey, s.getenv(c.Provider.variable("API_KEY")))
 		if c.APIKey == "" && c.Provider == Anthropic {
-			c.APIKey, c.bearer = s.getenv("ANTHROPIC_AUTH_TOKEN"), true
+			c.APIKey = s.getenv("ANTHROPIC_AUTH_TOKEN") // The SDK sends both in the same way.
 		}
 	}
 	c.APIKey = strings.TrimSpace(c.APIKey)

@@ -12,8 +12,6 @@ import (
 
 type anthropic struct{}
 
-func (anthropic) key(r *http.Request) string { return r.Header.Get("X-Api-Key") }
-
 type anthropicBlock struct {
 	Type, Text, ID string
 	Input          json.RawMessage

@@ -6,14 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 )
 
 type openAI struct{}
-
-func (openAI) key(r *http.Request) string {
-	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-}
 
 func (openAI) parse(body []byte) (string, Conversation, error) {
 	var request struct {

@@ -90,7 +90,6 @@ type object = map[string]any
 
 // protocol is one provider's wire format.
 type protocol interface {
-	key(r *http.Request) string
 	parse(body []byte) (model string, c Conversation, err error)
 	reply(model string, c Conversation, r Reply) object
 	failure(status int, code, message string) object
@@ -99,7 +98,7 @@ type protocol interface {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, p protocol) {
 	refuse := func(status int, code, message string) { send(w, status, p.failure(status, code, message)) }
-	if key := p.key(r); key != Key {
+	if key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "); key != Key {
 		refuse(http.StatusUnauthorized, "invalid_api_key", "incorrect API key: "+key)
 		return
 	}
