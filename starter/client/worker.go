@@ -48,3 +48,17 @@ func (c *Client) polled(ctx context.Context, queue string) (bool, error) {
 		return time.Since(p.GetLastAccessTime().AsTime()) < pollerLifetime
 	}), err
 }
+
+// CheckWorker gives [ErrNoWorker] if the server has not lately seen a worker
+// that could take this run up. The run waits for one all the same.
+func (h *Handle) CheckWorker(ctx context.Context) error {
+	run, err := h.client.describe(ctx, h.TaskID, h.RunID)
+	if err != nil || !run.open() {
+		return err
+	}
+	polled, err := h.client.polled(ctx, run.queue)
+	if err == nil && !polled {
+		return noWorker(run.queue)
+	}
+	return h.client.describeError(err)
+}

@@ -1,0 +1,94 @@
+package view
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/readback/readback/internal/terminal"
+	"github.com/readback/readback/task"
+)
+
+// Title names a task and its goal.
+func Title(record task.Record) text {
+	return terminal.Join("  ", terminal.Bold.Of(record.TaskID), terminal.Plain(record.Goal))
+}
+
+// Record is a whole record but for its open requests; see [Request].
+func Record(record task.Record) []text {
+	return Paragraphs([]text{Title(record)}, Steps(record), ending(record))
+}
+
+// Paragraphs puts an empty line between the groups that have any text.
+func Paragraphs(groups ...[]text) []text {
+	var lines []text
+	for _, group := range groups {
+		if terminal.Join("", group...) == "" {
+			continue
+		}
+		if len(lines) > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, group...)
+	}
+	return lines
+}
+
+func ending(record task.Record) []text {
+	headline := terminal.Bold.Of(Status(record.Status, record.Code))
+	if len(record.Problems) == 0 {
+		headline = terminal.Join(": ", headline, terminal.Plain(record.Message))
+	}
+	var facts Facts
+	facts.Add("problem", plain(record.Problems)...)
+	// Running a finished task again returns its old record, which must not pass for new work.
+	if !record.EndedAt.IsZero() && time.Since(record.EndedAt) > 5*time.Second {
+		facts.Add("ended", terminal.Plain(When(record.EndedAt)))
+	}
+	facts.Add("evidence", few(plain(record.Evidence))...)
+	if record.Status != task.StatusCompleted {
+		facts.Add("stands", few(each(record.Effects, effect))...)
+		facts.Add("not proven", terminal.Join(", ", few(plain(record.Remaining))...))
+	}
+	facts.Add("spent", spent(record.Spent))
+	facts.Add("answers", few(each(record.Approvals, Approval))...)
+	facts.Add("decided by", authority(record.Authority))
+	facts.Add("notes", few(each(record.Notes, func(note task.Note) text { return terminal.Plain(note.Text) }))...)
+	if len(record.Pending) == 0 {
+		facts.Add("next", terminal.Cyan.Of(record.NextAction))
+	}
+	return append([]text{headline}, facts.Lines()...)
+}
+
+func effect(e task.Effect) text {
+	line := terminal.Join(" ", terminal.Plain(e.Step+":"), terminal.Plain(e.Operation), terminal.Plain(e.Ref))
+	if e.Verification != task.VerdictMatched {
+		line += " (" + terminal.Join(": ", "not proven", Verdict(e.Verification)) + ")"
+	}
+	return line
+}
+
+func spent(s task.Spent) text {
+	parts := money(s.Money)
+	if s.Turns > 0 {
+		parts = append(parts, Count(s.Turns, "model turn"), terminal.Sprintf("%d tokens", s.Tokens))
+	}
+	return terminal.Join(", ", parts...)
+}
+
+func money(amounts map[string]int64) []text {
+	return each(slices.Sorted(maps.Keys(amounts)), func(currency string) text {
+		return terminal.Sprintf("%d %s (minor units)", amounts[currency], currency)
+	})
+}
+
+func authority(a task.Authority) text {
+	switch a.Kind {
+	case task.AuthorityHuman:
+		return terminal.Sprintf("%s (%s)", a.By, a.Proof)
+	case task.AuthorityVerifier:
+		return "the evidence alone"
+	default:
+		return ""
+	}
+}

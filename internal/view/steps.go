@@ -1,0 +1,130 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback/internal/terminal"
+	"github.com/readback/readback/task"
+)
+
+// maxSteps is how many steps are shown before those that went well are only counted.
+const maxSteps = 40
+
+// Steps has a line for each step that was reached, and under it what went wrong.
+func Steps(record task.Record) []text {
+	var rows [][]text
+	excess, hidden := len(record.Steps)-maxSteps, 0
+	for _, step := range record.Steps {
+		if hidden < excess && step.Items == nil && (step.State == task.StepDone || step.State == task.StepSkipped) {
+			hidden++
+			continue
+		}
+		kind := terminal.Dim.Of(cmp.Or(step.Operation, step.Model, string(step.Kind)))
+		rows = append(rows, []text{mark(step.State) + " " + terminal.Plain(step.ID), kind, progress(step)})
+		for _, line := range slices.Concat(claims(step.ModelRecord), trouble(step, record.Message)) {
+			rows = append(rows, []text{"    " + line})
+		}
+	}
+	lines := terminal.Table(rows)
+	if hidden += record.Omitted; hidden > 0 {
+		lines = slices.Insert(lines, 0, terminal.Dim.Of("… "+Count(hidden, "finished step")+" not shown"))
+	}
+	return terminal.Indent("  ", lines)
+}
+
+func mark(state task.StepState) text {
+	switch state {
+	case task.StepDone:
+		return terminal.Green.Of("✓")
+	case task.StepRunning:
+		return terminal.Cyan.Of("…")
+	case task.StepWaiting:
+		return terminal.Yellow.Of("?")
+	case task.StepStopped:
+		return terminal.Red.Of("✗")
+	default:
+		return terminal.Dim.Of("-")
+	}
+}
+
+// progress keeps what the target claimed apart from what was read.
+func progress(step task.StepRecord) text {
+	var parts []text
+	switch step.State {
+	case task.StepWaiting:
+		parts = append(parts, terminal.Yellow.Of("waiting for a person"))
+	case task.StepSkipped, task.StepDropped, task.StepUndone:
+		parts = append(parts, terminal.Plain(step.State))
+	}
+	if items := step.Items; items != nil {
+		parts = append(parts, terminal.Sprintf("%d of %d items done", items.Done, items.Total))
+		if items.Stopped > 0 {
+			parts = append(parts, terminal.Red.Of(terminal.Sprintf("%d stopped", items.Stopped)))
+		}
+	}
+	if step.Turns > 0 {
+		parts = append(parts, Count(step.Turns, "turn"))
+	}
+	if step.AdoptedFrom != "" {
+		parts = append(parts, terminal.Sprintf("done by %s", step.AdoptedFrom))
+	}
+	if step.Sends > 0 {
+		parts = append(parts, Count(step.Sends, "send"))
+	}
+	if step.Reply != "" {
+		parts = append(parts, terminal.Sprintf("reply %s", step.Reply))
+	}
+	if step.Verification != "" && step.Kind == task.KindWrite {
+		parts = append(parts, "read back "+Verdict(step.Verification))
+	} else {
+		parts = append(parts, Verdict(step.Verification))
+	}
+	return terminal.Join(separator, append(parts, terminal.Dim.Of(step.ResultRef))...)
+}
+
+// Verdict is a verdict in its colour.
+func Verdict(verdict task.Verdict) text {
+	switch verdict {
+	case task.VerdictMatched:
+		return terminal.Green.Of(verdict)
+	case task.VerdictPending, task.VerdictUnreadable:
+		return terminal.Yellow.Of(verdict)
+	default:
+		return terminal.Red.Of(verdict)
+	}
+}
+
+func trouble(step task.StepRecord, saidBelow string) []text {
+	if step.State != task.StepStopped {
+		return nil
+	}
+	var lines []text
+	if step.Message != "" && !strings.Contains(saidBelow, step.Message) {
+		lines = append(lines, terminal.Plain(step.Message))
+	}
+	lines = append(lines, few(plain(step.Diff))...)
+	if len(step.Copies) > 0 {
+		lines = append(lines, "copies: "+terminal.Join(", ", plain(step.Copies)...))
+	}
+	return lines
+}
+
+// claims sets what a model said beside what became of it.
+func claims(model task.ModelRecord) []text {
+	lines := few(each(model.Claims, func(claim task.Claim) text {
+		standing := terminal.Green.Of("backed by") + " " + terminal.Join(", ", few(plain(claim.Evidence))...)
+		switch {
+		case claim.Refused != "":
+			standing = terminal.Sprintf("%s: %s", terminal.Red.Of("refused"), claim.Refused)
+		case claim.Unsupported:
+			standing = terminal.Yellow.Of("no evidence")
+		}
+		return terminal.Join(separator, terminal.Sprintf("said %q", task.ClipText(claim.Text, 200)), standing)
+	}))
+	if j := model.Judgement; j != nil {
+		lines = append(lines, terminal.Sprintf("judged %s, %d%% sure: %s", j.Verdict, j.Confidence, strings.Join(j.Reasons, " ")))
+	}
+	return lines
+}

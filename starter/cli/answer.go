@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/internal/terminal"
+	"github.com/readback/readback/internal/view"
+	"github.com/readback/readback/starter/client"
+	"github.com/readback/readback/task"
+)
+
+type answering struct {
+	signing
+	waiting
+	answer    task.Answer
+	yes, wait bool
+}
+
+func answerCommand(decision task.Decision) *cobra.Command {
+	a := &answering{answer: task.Answer{Decision: decision}}
+	cmd := &cobra.Command{
+		Use:   string(decision) + " ID",
+		Short: "Say yes to what a task asks",
+		Long: `Answer a task's open request. The answer names that request, so it never applies
+to anything that the task asks later or with other arguments.
+
+On a terminal the request is shown first. A script names the request that it has
+seen with --request.`,
+		Example: fmt.Sprintf(`  readback %[1]s refund-1042
+  readback %[1]s refund-1042 --request refund-9f3a61c2 --by oncall --key ~/.ssh/id_ed25519`, decision),
+		Args:              oneArg("a task's ID"),
+		ValidArgsFunction: completeTasks(client.Filter{Statuses: []task.Status{task.StatusAwaitingConfirmation}}),
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.run(cmd, args[0]) },
+	}
+	if decision == task.DecisionReject {
+		cmd.Short = "Say no to what a task asks"
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&a.answer.Request, "request", "", "the `ID` of the request, as status shows it")
+	flags.StringVar(&a.answer.Reason, "reason", "", "`text` for the record")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "answer the one open request without being asked")
+	flags.BoolVar(&a.wait, "wait", false, "then wait for the task's record, and exit with its status's code")
+	a.signing.addFlags(cmd)
+	cmd.MarkFlagsMutuallyExclusive("print", "wait")
+	return cmd
+}
+
+func (a *answering) run(cmd *cobra.Command, id string) (err error) {
+	if a.answer.By, err = a.name(); err != nil {
+		return err
+	}
+	if a.print && a.answer.Request != "" {
+		c, err := offline(cmd)
+		if err != nil {
+			return err
+		}
+		return a.give(cmd, c, id)
+	}
+	return connected(cmd, func(c *client.Client) error {
+		if a.answer.Request == "" {
+			if a.answer.Request, err = a.choose(cmd, c, id); err != nil {
+				return err
+			}
+		}
+		return a.give(cmd, c, id)
+	})
+}
+
+// choose shows the open request and returns its ID. Whatever the task asks by
+// the time that the person has answered, that ID stands for what they saw.
+func (a *answering) choose(cmd *cobra.Command, c *client.Client, id string) (string, error) {
+	record, err := c.Status(cmd.Context(), id)
+	switch {
+	case err != nil:
+		return "", err
+	case !record.Status.Open():
+		return "", fmt.Errorf("task %q has already ended as %s", id, record.Status)
+	case len(record.Pending) == 0:
+		return "", fmt.Errorf("task %q asks nothing at the moment; follow it with `%s`", id, commandLine(cmd, "status", id, "--wait"))
+	}
+	show := func(lines []terminal.Text) {
+		stderr(cmd).Print(append(view.Paragraphs([]terminal.Text{view.Title(record)}, lines), "")...)
+	}
+	if len(record.Pending) > 1 {
+		show(questions(cmd, id, record.Pending))
+		return "", fmt.Errorf("%d requests are open; name one with --request", len(record.Pending))
+	}
+	request := record.Pending[0]
+	if !a.yes && !interactive(cmd) && a.answer.Decision == task.DecisionApprove {
+		show(questions(cmd, id, record.Pending))
+		return "", fmt.Errorf("nothing was approved, as there is no terminal to ask on; add --request %s, or --yes", request.ID)
+	}
+	show(view.Request(request))
+	if a.yes || !interactive(cmd) {
+		return request.ID, nil
+	}
+	agreed, err := agrees(cmd, fmt.Sprintf("Answer %q as %s?", a.answer.Decision, a.answer.By))
+	if err == nil && !agreed {
+		err = errors.New("nothing was sent")
+	}
+	return request.ID, err
+}
+
+func (a *answering) give(cmd *cobra.Command, c *client.Client, id string) error {
+	defer a.close()
+	signer, err := a.signer(cmd)
+	if signer != nil {
+		a.answer, err = c.SignAnswer(signer, id, a.answer)
+	}
+	if err != nil {
+		return err
+	}
+	if a.print {
+		return printPayload(cmd, c, a.answer, id, "signal --name "+task.SignalConfirm)
+	}
+	receipt, err := c.Answer(cmd.Context(), id, a.answer)
+	if err != nil {
+		return err
+	}
+	line := terminal.Sprintf("%s no worker is answering, so nothing has checked the answer yet. Once one runs, `%s` says whether it counted.",
+		terminal.Yellow.Of("queued:"), commandLine(cmd, "status", id))
+	if receipt.Approval != nil {
+		line = terminal.Sprintf("%s: %s", terminal.Bold.Of(id), view.Approval(*receipt.Approval))
+	}
+	if !a.wait {
+		return output(cmd, receipt, line)
+	}
+	stderr(cmd).Print(line, "")
+	return a.await(cmd, c, id)
+}

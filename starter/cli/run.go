@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/internal/terminal"
+	"github.com/readback/readback/starter/client"
+	"github.com/readback/readback/task"
+)
+
+func runCommand() *cobra.Command {
+	var (
+		id     string
+		inputs []string
+		wait   waiting
+	)
+	cmd := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Start a task and wait for its record",
+		Long: `Start the task in a YAML or JSON file (- for standard input), wait for it to end,
+and exit with its status's code. Only completed is 0.
+
+Running an ID again resumes that task, and never repeats a verified write.
+Without an ID, one is made from the file's name, the goal and the inputs.`,
+		Example: `  readback run refund.yaml --id refund-1042 --input payment=pi_123
+  readback run refund.yaml --json | jq .evidence`,
+		Args: oneArg("a task file"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			source, err := readSource(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			t, problems := prepare(source, inputs)
+			t.ID = cmp.Or(id, t.ID)
+			if len(problems) > 0 {
+				record := blankRecord(t.ID, task.Outcome{Status: task.StatusInvalid, Code: task.CodeInvalidTask, Message: problems[0].Error()})
+				record.Problems = problems
+				return report(cmd, record)
+			}
+			return connected(cmd, func(c *client.Client) error {
+				if t.ID == "" {
+					t.ID = deriveID(args[0], t)
+					stderr(cmd).Print(terminal.Dim.Of("No ID was given, so it is " + t.ID + ". The same command resumes it; --id starts another."))
+				}
+				handle, err := c.Start(cmd.Context(), t)
+				if err != nil {
+					return err
+				}
+				return wait.finish(cmd, handle, source)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&id, "id", "", "the task's `ID`, in place of the file's")
+	cmd.Flags().StringArrayVarP(&inputs, "input", "i", nil, "set an input, as `name=value`; JSON unless the file's value is text")
+	wait.addFlags(cmd)
+	return cmd
+}
+
+// maxSource leaves room for comments and UTF-16 around the largest task.
+const maxSource = 4 * task.MaxTaskSize
+
+func readSource(cmd *cobra.Command, path string) ([]byte, error) {
+	from := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the task: %w", err)
+		}
+		defer func() { _ = file.Close() }()
+		from = file
+	}
+	source, err := interruptible(cmd, func() ([]byte, error) { return io.ReadAll(io.LimitReader(from, maxSource+1)) })
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the task: %w", err)
+	case len(source) > maxSource:
+		return nil, task.Problems{{Message: fmt.Sprintf("%s is over %d MiB, the limit for a task file", path, maxSource>>20)}}
+	}
+	return source, nil
+}
+
+// prepare finds what can be found wrong without a worker, which knows the operations.
+func prepare(source []byte, inputs []string) (task.Task, task.Problems) {
+	t, err := task.Parse(source)
+	if problems, ok := errors.AsType[task.Problems](err); ok {
+		return t, problems
+	} else if err != nil {
+		return t, task.Problems{{Message: err.Error()}}
+	}
+	var problems task.Problems
+	for _, input := range inputs {
+		if problem := setInput(t.Inputs, input); problem != nil {
+			problems = append(problems, *problem)
+		}
+	}
+	return t, append(problems, t.Validate(nil).Locate(source)...)
+}
+
+// setInput lets the file's own value decide the type, so that an order number
+// that is text there does not turn into an integer.
+func setInput(inputs map[string]task.Value, flag string) *task.Problem {
+	name, text, ok := strings.Cut(flag, "=")
+	declared, known := inputs[name]
+	problem := &task.Problem{Field: "--input " + name}
+	switch {
+	case !ok:
+		problem.Message, problem.Suggestion = "it has no value", "write name=value"
+		return problem
+	case !known:
+		names := slices.Sorted(maps.Keys(inputs))
+		problem.Message, problem.Suggestion = "the task has no such input", "it has "+cmp.Or(strings.Join(names, ", "), "none")
+		if near := task.Suggest(name, names); near != "" {
+			problem.Suggestion = "did you mean " + near + "?"
+		}
+		return problem
+	}
+	value, err := task.ParseValue([]byte(text))
+	if _, isText := declared.Text(); isText || declared.IsZero() && err != nil {
+		value = task.ValueOf(text)
+	} else if !declared.IsZero() && (err != nil || kindOf(value) != kindOf(declared)) {
+		problem.Message = fmt.Sprintf("%q is not %s, as the value in the file is", task.ClipText(text, 80), kindOf(declared))
+		return problem
+	}
+	inputs[name] = value
+	return nil
+}
+
+func kindOf(v task.Value) string {
+	switch v.String()[0] {
+	case '{':
+		return "a JSON object"
+	case '[':
+		return "a JSON list"
+	case '"':
+		return "text"
+	case 't', 'f':
+		return "true or false"
+	case 'n':
+		return "null"
+	default:
+		return "a number"
+	}
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+
+// deriveID leaves the steps out on purpose. Someone who mends the step that
+// failed and runs the file again must not repeat the writes before it.
+func deriveID(path string, t task.Task) string {
+	name := notInName.ReplaceAllString(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "-")
+	name = strings.Trim(name[:min(len(name), 40)], "-")
+	return cmp.Or(name, "task") + "-" + task.ValueOf(task.Task{Goal: t.Goal, Inputs: t.Inputs}).Digest()[:12]
+}

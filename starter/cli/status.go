@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/internal/terminal"
+	"github.com/readback/readback/internal/view"
+	"github.com/readback/readback/starter/client"
+	"github.com/readback/readback/task"
+)
+
+func statusCommand() *cobra.Command {
+	var (
+		wait, stored bool
+		w            waiting
+	)
+	cmd := &cobra.Command{
+		Use:               "status ID",
+		Short:             "Show a task's record",
+		Long:              "Show the record of a task's latest run, and exit with its status's code: 0 for completed, 11 while it is open.",
+		Args:              oneArg("a task's ID"),
+		ValidArgsFunction: completeTasks(client.Filter{}),
+		RunE: WithClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			id, read := args[0], c.Status
+			switch {
+			case wait || w.timeout.Duration > 0:
+				return w.await(cmd, c, id)
+			case stored:
+				read = c.Stored
+			}
+			record, err := read(cmd.Context(), id)
+			switch {
+			case errors.Is(err, client.ErrNoWorker) && record.Status.Open():
+				return reportSketch(cmd, record, err)
+			case err != nil:
+				return err
+			case record.Status == task.StatusInvalid && record.Code != task.CodeInvalidTask:
+				stderr(cmd).Printf("The latest run was refused and changed nothing. `%s` shows the task as it stands.", commandLine(cmd, "status", id, "--stored"))
+			}
+			return report(cmd, record)
+		}),
+	}
+	cmd.Flags().BoolVarP(&wait, "wait", "w", false, "wait for the task to end")
+	cmd.Flags().BoolVar(&stored, "stored", false, "show the record in the ledger, which an invalid run leaves as it was")
+	w.addTimeout(cmd)
+	cmd.MarkFlagsMutuallyExclusive("stored", "wait")
+	cmd.MarkFlagsMutuallyExclusive("stored", "timeout")
+	return cmd
+}
+
+// reportSketch offers no command to approve with: only a worker can show what that would cover.
+func reportSketch(cmd *cobra.Command, record task.Record, why error) error {
+	stderr(cmd).Printf("%s %v", terminal.Yellow.Of("no details:"), why)
+	lines := view.Record(record)
+	for _, request := range record.Pending {
+		lines = append(lines, terminal.Sprintf("  asks %s: %s", view.Asked(request), request.Question))
+	}
+	if err := output(cmd, record, lines...); err != nil {
+		return err
+	}
+	return Exit(record.Status)
+}
+
+// await reports on the latest run of a task once it has ended.
+func (w *waiting) await(cmd *cobra.Command, c *client.Client, id string) error {
+	record, err := w.follow(cmd, id, func(ctx context.Context) iter.Seq2[task.Record, error] { return c.Watch(ctx, id) })
+	if err != nil {
+		return err
+	}
+	return report(cmd, record)
+}
+
+func cancelCommand() *cobra.Command {
+	var w waiting
+	cmd := &cobra.Command{
+		Use:   "cancel ID",
+		Short: "Stop a task from sending anything more",
+		Long: `Stop a task and wait for its record. A write in flight is still read back, so the
+record says what stands. The exit code is 0 only if the task ended as cancelled.`,
+		Args:              oneArg("a task's ID"),
+		ValidArgsFunction: completeTasks(client.Filter{Statuses: []task.Status{task.StatusRunning, task.StatusAwaitingConfirmation}}),
+		RunE: WithClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			handle, err := c.Cancel(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if w.detach {
+				return detached(cmd, handle, "Asked to cancel")
+			}
+			// The record may still list a request that the cancel is about to close.
+			w.quiet = true
+			record, err := w.follow(cmd, handle.TaskID, handle.Watch)
+			if err != nil {
+				return err
+			}
+			switch err = report(cmd, record); {
+			case err == nil:
+				return fmt.Errorf("task %q completed before the cancel reached it", handle.TaskID)
+			case errors.Is(err, Exit(task.StatusCancelled)):
+				return nil
+			}
+			return err
+		}),
+	}
+	w.addFlags(cmd)
+	return cmd
+}
