@@ -1,8 +1,17 @@
 package task
 
+import (
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// toolNamePattern is what both providers accept.
+var toolNamePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
 // The fields of a step besides id and if; see stepFields.
 var (
-	agentStepFields = []string{"agent", "timeout", "settle"}
+	agentStepFields = []string{"agent", "timeout"}
 	judgeStepFields = []string{"judge", "timeout"}
 )
 
@@ -12,14 +21,23 @@ func validateAgent(v *validator, field string, s Step) {
 	validateModel(v, field+".model", a.Model)
 	v.required(field+".instructions", a.Instructions, "say what the model should do")
 	v.text(field+".instructions", a.Instructions)
+	if len(a.Tools) > MaxTools {
+		v.report(field+".tools", fmt.Sprintf("has %d tools, and the limit is %d", len(a.Tools), MaxTools), "")
+		return
+	}
+	names := []string{ToolDone, ToolBlocked, ToolAsk}
 	for i, tool := range a.Tools {
-		at := element(field+".tools", i)
-		op, _ := v.operation(at+".use", tool.Use, "")
-		v.verify(at+".verify", op, tool.Verify)
-		v.text(at+".once", tool.Once, "args")
-		v.template(at+".fixed", tool.Fixed)
-		v.condition(at+".allow", tool.Allow, "args")
-		v.gate(at+".approve", tool.Approve, "args")
+		at, name := element(field+".tools", i), tool.CallName()
+		if op := validateTool(v, at, tool); op.Kind == KindWrite && len(a.Until) == 0 && !v.checked {
+			v.report(field+".until", "is required, because the agent can write and nothing else would check its work", "add until, or give the task accept or confirm")
+		}
+		if tool.Use != "" && (slices.Contains(names, name) || !toolNamePattern.MatchString(name)) {
+			v.report(at+".name", quoted(name)+" is taken, or is not a tool's name", "give the tool a name of up to 64 letters, digits, _ and -")
+		}
+		names = append(names, name)
+	}
+	if _, err := resolveSchema(a.Output); !a.Output.IsZero() && (err != nil || a.Output.Field("type").IsZero()) {
+		v.report(field+".output", "is not a JSON Schema with a type", "write it like {type: object, properties: {total: {type: integer}}, required: [total]}")
 	}
 	v.gate(field+".ask", a.Ask)
 	// The checks see the agent's own output, and nothing after the agent sees them.
@@ -32,12 +50,47 @@ func validateAgent(v *validator, field string, s Step) {
 	v.earlier = earlier
 }
 
+func validateTool(v *validator, field string, tool Tool) Operation {
+	op, _ := v.operation(field+".use", tool.Use, "")
+	v.template(field+".fixed", tool.Fixed)
+	if fixed, ok := tool.Fixed.Fields(); ok {
+		keywords, _ := op.Schema.Without("required").Fields()
+		v.namedArguments(field+".fixed", keywords, fixed, true)
+	} else if !tool.Fixed.IsZero() {
+		v.report(field+".fixed", "must be an object of arguments", "write it as {name: value}")
+	}
+	v.condition(field+".allow", tool.Allow, "args")
+	v.atMost(field+".max_calls", tool.MaxCalls, MaxTurns*MaxCallsPerTurn)
+	v.duration(field+".timeout", tool.Timeout)
+	if op.Kind == KindRead {
+		set, _ := ValueOf(tool).Without("use", "name", "description", "fixed", "allow", "max_calls", "timeout").Fields()
+		for _, name := range SortedKeys(set) {
+			v.report(subfield(field, name), "applies to writes only, and "+tool.Use+" is a read", "remove it")
+		}
+		return op
+	}
+	v.verify(field+".verify", op, tool.Verify)
+	v.text(field+".once", tool.Once, "args")
+	v.gate(field+".approve", tool.Approve, "args")
+	if tool.Settle != nil {
+		v.duration(field+".settle", *tool.Settle)
+	}
+	return op
+}
+
 func validateJudge(v *validator, field string, s Step) {
 	field += ".judge"
 	validateModel(v, field+".model", s.Judge.Model)
 	v.required(field+".rubric", s.Judge.Rubric, "say what passes")
 	v.text(field+".rubric", s.Judge.Rubric)
 	v.template(field+".materials", s.Judge.Materials)
+	if s.Judge.Materials.IsZero() {
+		v.report(field+".materials", "is required", `give the judge what it should look at, as in "${steps.report.observed.content}"`)
+	}
+	v.atMost(field+".min_confidence", s.Judge.MinConfidence, 100)
+	if s.Judge.Review != nil && s.Judge.MinConfidence == 0 {
+		v.report(field+".review", "would never be asked", "set min_confidence too")
+	}
 	v.gate(field+".review", s.Judge.Review)
 }
 
@@ -50,11 +103,9 @@ func validateModel(v *validator, field, name string) {
 }
 
 func validateModelBudget(v *validator, field string, b ModelBudget) {
-	if b.Tokens < 0 {
-		v.report(field+".tokens", "cannot be negative", "")
-	}
-	if b.Turns < 0 {
-		v.report(field+".turns", "cannot be negative", "")
+	v.atMost(field+".turns", b.Turns, MaxTurns)
+	for _, name := range (ModelBudget{Tokens: b.Tokens, Cost: b.Cost, Privacy: b.Privacy}).Below(ModelSpend{}) {
+		v.report(subfield(field, name), "cannot be negative", "")
 	}
 }
 

@@ -49,6 +49,24 @@ var fieldHelp = map[string]string{
 	"Gate.proof":    "verified demands an SSH signature or a click in Slack.",
 	"Gate.notify":   "A Slack channel that gets the request, with buttons.",
 
+	"Agent.model":        "anthropic/<name>, openai/<name>, or a name from the worker's settings.",
+	"Agent.instructions": "What the model should do. A template.",
+	"Agent.tools":        "The operations that the model may call.",
+	"Agent.until":        "The checks that run when the model says that it is done.",
+	"Agent.output":       "The JSON Schema of what the model hands in, for steps.<id>.output.",
+	"Agent.ask":          "Who answers the model's questions.",
+
+	"Tool.use":        "A read or a write, as <connection>.<operation>.",
+	"Tool.fixed":      "The arguments that the model cannot choose.",
+	"Tool.allow":      "An expression over args. A call is refused unless it is true.",
+	"Tool.max_calls":  "How many calls are carried out.",
+	"Tool.repeatable": "Make an identical call a new write.",
+
+	"Judge.rubric":         "What passes. A template.",
+	"Judge.materials":      "All that the judge sees. A template.",
+	"Judge.min_confidence": "In percent. A pass with less goes to a person.",
+	"Judge.review":         "Who that person is.",
+
 	"Budget.time":     "Running time. It stands still while a person is asked.",
 	"Budget.attempts": "Sends per step.",
 	"Budget.money":    "Minor units by currency. A currency that is not named has a budget of zero.",

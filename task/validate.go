@@ -19,7 +19,7 @@ func (t Task) Validate(c Catalog) Problems {
 		return Problems{taskTooLarge(size)}
 	}
 	v := newValidator(c)
-	v.inputs = t.Inputs
+	v.inputs, v.checked = t.Inputs, len(t.Accept) > 0 || t.Confirm != nil
 	if t.Resume != nil {
 		v.resume("resume", *t.Resume)
 	}
@@ -70,6 +70,8 @@ type validator struct {
 	// variables holds what every expression sees here.
 	variables []string
 	inFinally bool
+	// checked is true if the task has accept or confirm.
+	checked bool
 	// conditional is true under an if, which may be what guards a missing input.
 	conditional bool
 	// previewRoom counts down the bytes of inputs that are put into arguments.
