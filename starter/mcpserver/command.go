@@ -1,0 +1,131 @@
+package mcpserver
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/starter/cli"
+	"github.com/readback/readback/starter/client"
+	"github.com/readback/readback/task"
+)
+
+const (
+	tokenVariable = "READBACK_MCP_TOKEN" //nolint:gosec // It is the variable's name.
+	minToken      = 16
+)
+
+// Command returns `readback mcp`. The function that it takes loads the worker's
+// operations from a settings file, which may be "", and returns what releases them.
+func Command(catalog func(ctx context.Context, settings string) (task.Catalog, func() error, error)) *cobra.Command {
+	var options Options
+	var templates []string
+	var settings, address string
+	cmd := &cobra.Command{
+		Use:   "mcp",
+		Short: "Offer operations and task templates as tools to an MCP client",
+		Long: `Serves MCP on standard input and output, or with --http on streamable HTTP.
+Each call runs as a task, so it needs Temporal and a worker.
+
+With neither --operation nor --template, every operation is offered.`,
+		Example: "  readback mcp --operation 'slack.*' --template refund.yaml",
+		GroupID: cli.GroupServe,
+		Args:    cobra.NoArgs,
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&options.Operations, "operation", nil, "offer the operations that match this `pattern` (repeatable)")
+	flags.StringArrayVar(&templates, "template", nil, "offer this task `file` as a tool named after it (repeatable)")
+	flags.DurationVar(&options.Wait, "wait", defaultWait, "how long a call waits for its task to end")
+	flags.StringVar(&address, "http", "", "serve on this `host:port`, to clients with the bearer token in "+tokenVariable)
+	flags.StringVar(&settings, "config", "", "the worker's settings `file` (READBACK_CONFIG, or readback.yaml)")
+
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		switch {
+		case address != "" && len(token()) < minToken:
+			return fmt.Errorf("--http needs a secret of at least %d characters in %s", minToken, tokenVariable)
+		case options.Wait <= 0:
+			return errors.New("--wait must be more than zero")
+		case len(options.Operations)+len(templates) == 0:
+			options.Operations = []string{"*"}
+		}
+		options.Version = cmd.Root().Version
+		options.Templates, err = readTemplates(templates)
+		return err
+	}
+	cmd.RunE = cli.WithClient(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		operations, release, err := catalog(cmd.Context(), settings)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = release() }()
+		options.Catalog = operations
+		server, err := New(c, options)
+		if err != nil {
+			return err
+		}
+		if address != "" {
+			return serveHTTP(cmd, server, address)
+		}
+		if err := server.Run(cmd.Context(), &mcp.StdioTransport{}); cmd.Context().Err() == nil {
+			return err
+		}
+		return nil
+	})
+	return cmd
+}
+
+func token() string { return strings.TrimSpace(os.Getenv(tokenVariable)) }
+
+func readTemplates(files []string) (map[string]task.Task, error) {
+	templates := map[string]task.Task{}
+	for _, file := range files {
+		name := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
+		if _, taken := templates[name]; taken {
+			return nil, fmt.Errorf("two templates would be the tool %s; rename one file", name)
+		}
+		source, err := os.ReadFile(file) //nolint:gosec // The user names the file.
+		if err != nil {
+			return nil, err
+		}
+		if templates[name], err = task.Parse(source); err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return templates, nil
+}
+
+func serveHTTP(cmd *cobra.Command, server *mcp.Server, address string) error {
+	listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", address)
+	if err != nil {
+		return err
+	}
+	want := sha256.Sum256([]byte(token()))
+	authenticate := auth.RequireBearerToken(func(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
+		if got := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			return nil, auth.ErrInvalidToken
+		}
+		return &auth.TokenInfo{}, nil
+	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})
+	// All state is in Temporal, so any replica can take any call.
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+
+	web := &http.Server{Handler: authenticate(handler), ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+	defer context.AfterFunc(cmd.Context(), func() { _ = web.Close() })()
+	cmd.PrintErrf("Serving MCP at http://%s/mcp\n", listener.Addr())
+	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package mcpserver
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/readback/readback/task"
+)
+
+const (
+	keyArgument = "call_key"
+	keyHelp     = "Optional name for this intention, such as an order number. Calls with the same key, or with no key and the same " +
+		"arguments, have one effect between them. Never change it in order to retry."
+)
+
+// tool turns a call into a task.
+type tool struct {
+	name, description string
+	// schema describes the arguments, without the key.
+	schema   task.Value
+	readOnly bool
+	build    func(args task.Value) (task.Task, error)
+}
+
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}$`)
+
+func (o Options) tools() ([]tool, error) {
+	var tools []tool
+	var errs []error
+	offered := slices.DeleteFunc(o.Catalog.Operations(), func(op task.Operation) bool { return !offerable(op) })
+	for _, pattern := range o.Operations {
+		if pattern != "*" && !slices.ContainsFunc(offered, func(op task.Operation) bool { return matches(pattern, op) }) {
+			errs = append(errs, fmt.Errorf("%q matches no read and no write with a read-back; see `readback operations`", pattern))
+		}
+	}
+	for _, op := range offered {
+		if slices.ContainsFunc(o.Operations, func(pattern string) bool { return matches(pattern, op) }) {
+			tools = append(tools, operationTool(o.Catalog, op))
+		}
+	}
+	for _, name := range task.SortedKeys(o.Templates) {
+		template := o.Templates[name]
+		if problems := template.Validate(o.Catalog); len(problems) > 0 {
+			errs = append(errs, fmt.Errorf("template %s: %w", name, problems))
+		} else if template.Resume != nil {
+			errs = append(errs, fmt.Errorf("template %s: resume is a person's decision, and cannot be in a template", name))
+		}
+		tools = append(tools, templateTool(name, template))
+	}
+
+	taken := map[string]bool{statusTool: true}
+	for _, t := range tools {
+		switch {
+		case taken[t.name] || !toolName.MatchString(t.name):
+			errs = append(errs, fmt.Errorf("tool %q needs a name of its own, made of letters, digits, _ and -", t.name))
+		case !t.schema.Field("properties").Field(keyArgument).IsZero():
+			errs = append(errs, fmt.Errorf("tool %s: the argument %s is reserved", t.name, keyArgument))
+		}
+		taken[t.name] = true
+	}
+	if len(tools) == 0 && len(errs) == 0 {
+		return nil, errors.New("there is nothing to offer; set up a connection, as `readback doctor` explains")
+	}
+	return tools, errors.Join(errs...)
+}
+
+func matches(pattern string, op task.Operation) bool {
+	matched, _ := path.Match(pattern, op.Name)
+	return matched
+}
+
+// offerable leaves out a write whose read-back the caller would have to supply,
+// and those by which a task asks people.
+func offerable(op task.Operation) bool {
+	if op.Traits.Generic {
+		return op.Verify != nil
+	}
+	return op.Kind == task.KindRead || !strings.HasSuffix(op.Name, "."+task.OperationAsk) && !strings.HasSuffix(op.Name, "."+task.OperationAnswered)
+}
+
+func operationTool(catalog task.Catalog, op task.Operation) tool {
+	return tool{
+		name: task.Tool{Use: op.Name}.CallName(), description: op.Summary, schema: op.Schema, readOnly: op.Kind == task.KindRead,
+		build: func(args task.Value) (task.Task, error) {
+			step := task.Step{ID: "call", With: args.MapText(literal)}
+			if op.Kind == task.KindRead {
+				step.Read = op.Name
+			} else {
+				step.Action = op.Name
+			}
+			return task.Task{Goal: "Call " + op.Name + " for an MCP client.", Steps: []task.Step{step}}, catalog.CheckArgs(op.Name, args)
+		},
+	}
+}
+
+// literal keeps a caller's text from being evaluated.
+func literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }
+
+// templateTool takes the template's inputs as examples, and requires every one:
+// a forgotten argument must not refund the example's order.
+func templateTool(name string, template task.Task) tool {
+	names, properties := task.SortedKeys(template.Inputs), map[string]any{}
+	for _, input := range names {
+		example := template.Inputs[input]
+		properties[input] = map[string]any{}
+		if !example.IsZero() {
+			properties[input] = map[string]any{"type": typeOf(example), "examples": []task.Value{example.Clip(400)}}
+		}
+	}
+	schema := task.ValueOf(map[string]any{
+		"type": "object", "properties": properties, "required": append([]string{}, names...), "additionalProperties": false,
+	})
+	return tool{
+		name: name, description: cmp.Or(template.Goal, name), schema: schema,
+		build: func(args task.Value) (task.Task, error) {
+			filled := template
+			filled.Inputs, _ = args.Fields()
+			return filled, task.Conform(schema, args)
+		},
+	}
+}
+
+func typeOf(v task.Value) string {
+	text := v.String()
+	if kind := map[byte]string{'"': "string", '{': "object", '[': "array", 't': "boolean", 'f': "boolean"}[text[0]]; kind != "" {
+		return kind
+	}
+	if strings.ContainsAny(text, ".eE") {
+		return "number"
+	}
+	return "integer"
+}
+
+func (t tool) describe() *mcp.Tool {
+	schema := t.schema.With("type", task.ValueOf("object"))
+	if !t.readOnly {
+		key := task.ValueOf(map[string]string{"type": "string", "description": keyHelp})
+		schema = schema.With("properties", schema.Field("properties").With(keyArgument, key))
+	}
+	return &mcp.Tool{
+		Name: t.name, Description: t.description, InputSchema: schema,
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly, IdempotentHint: true},
+	}
+}
+
+// taskFor gives the same call the same task ID, whichever process or session it comes through.
+func (t tool) taskFor(arguments []byte) (task.Task, error) {
+	parsed, err := task.ParseValue([]byte(cmp.Or(string(arguments), "{}")))
+	fields, ok := parsed.Fields()
+	if err != nil || !ok && !parsed.IsZero() {
+		return task.Task{}, errors.New("the arguments must be a JSON object")
+	}
+	key, ok := fields[keyArgument].Text()
+	if !ok && !fields[keyArgument].IsZero() {
+		return task.Task{}, fmt.Errorf("%s must be a string", keyArgument)
+	}
+	args := parsed.Without(keyArgument)
+	contract, err := t.build(args)
+	if size := task.ValueOf(contract).Size(); err == nil && size > task.MaxTaskSize {
+		err = fmt.Errorf("the task would take %d bytes, and the limit is %d", size, task.MaxTaskSize)
+	}
+
+	identity := args
+	switch {
+	case t.readOnly:
+		identity = task.ValueOf(rand.Text())
+	case key != "":
+		identity = task.ValueOf(key)
+	}
+	contract.ID = idPrefix + t.name + "-" + identity.Digest()[:24]
+	return contract, err
+}
