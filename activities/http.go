@@ -1,0 +1,135 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers"
+)
+
+// HTTPConfig configures [NewHTTP].
+type HTTPConfig struct {
+	// URL is the API's root. No request leaves its host.
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers,omitempty"`
+	// ReadHeaders, if set, replace Headers on reads.
+	ReadHeaders map[string]string `json:"read_headers,omitempty"`
+	// Health is a path that readers may open, for the doctor command.
+	Health string `json:"health,omitempty"`
+	// ErrorIf is an expression over reply that is true for an error inside a
+	// 2xx. Such a read has failed, and such a write is unknown.
+	ErrorIf    string                   `json:"error_if,omitempty"`
+	Operations map[string]HTTPOperation `json:"operations,omitempty"`
+}
+
+// HTTPOperation declares one request. Its templates see args and key, and its
+// expressions see reply as well.
+type HTTPOperation struct {
+	Summary string `json:"summary,omitempty"`
+	// Method is GET for a read, and POST, PUT, PATCH or DELETE for a write.
+	Method string `json:"method"`
+	// Path is a template whose values are escaped. {id} is short for ${args.id}.
+	Path  string                `json:"path"`
+	Query map[string]task.Value `json:"query,omitempty"`
+	// Schema replaces the JSON Schema that is inferred from the uses of args.
+	Schema task.Value `json:"schema,omitzero"`
+	// Pages is for a read. Every field below it is for a write.
+	Pages *verifiers.HTTPPages `json:"pages,omitempty"`
+
+	Effect  Effect            `json:"effect,omitempty"`
+	Body    task.Value        `json:"body,omitzero"`
+	Headers map[string]string `json:"headers,omitempty"`
+	// IfMatch is the version that the write was decided on.
+	IfMatch string `json:"if_match,omitempty"`
+	// Target names what a set overwrites, where its address does not.
+	Target string `json:"target,omitempty"`
+	// IdempotencyHeader carries the key, which the server remembers for IdempotencyWindow.
+	IdempotencyHeader string        `json:"idempotency_header,omitempty"`
+	IdempotencyWindow task.Duration `json:"idempotency_window,omitempty"`
+	// IdempotencyQuoted sends the key in quotes, as the IETF draft has it.
+	IdempotencyQuoted bool `json:"idempotency_quoted,omitempty"`
+	// RejectedIf is true of a 2xx or a 409 that surely had no effect.
+	RejectedIf string `json:"rejected_if,omitempty"`
+	// ConflictIf is true of a 2xx or a 4xx that refuses a stale version, as a 412 does.
+	ConflictIf string `json:"conflict_if,omitempty"`
+	// ErrorCode is a template for the stable code of an error.
+	ErrorCode string      `json:"error_code,omitempty"`
+	Poll      *HTTPPoll   `json:"poll,omitempty"`
+	Verify    *task.Check `json:"verify,omitempty"`
+}
+
+// HTTPPoll says how to follow the job that a 202 starts. Its expressions see the job as observed.
+type HTTPPoll struct {
+	// URL is a template for the job's address. The default is the reply's Location.
+	URL      string `json:"url,omitempty"`
+	DoneIf   string `json:"done_if"`
+	FailedIf string `json:"failed_if,omitempty"`
+}
+
+// NewHTTP returns a connection with the read get and the declared operations.
+func NewHTTP(name string, config HTTPConfig) (*Connection, error) {
+	base, err := verifiers.ParseBaseURL(config.URL)
+	if err != nil {
+		return nil, err
+	}
+	if config.ReadHeaders == nil {
+		config.ReadHeaders = config.Headers
+	}
+	writeHeader, writeErr := httpHeader("headers", config.Headers)
+	readHeader, readErr := httpHeader("read_headers", config.ReadHeaders)
+	errs := []error{writeErr, checkDeclared(map[string]string{"error_if": config.ErrorIf}, nil, "reply")}
+	if writeErr == nil {
+		errs = append(errs, readErr)
+	}
+
+	reader, client := verifiers.HTTP{Name: name, Base: base, Header: readHeader, ErrorIf: config.ErrorIf}, NewWriteClient()
+	c := &Connection{
+		Name: name, Secrets: append(credentialsIn(config.Headers), credentialsIn(config.ReadHeaders)...), Limits: Limits{Concurrency: 16},
+		Check: func(ctx context.Context) error { return reader.Check(ctx, config.Health) },
+	}
+	AddRead(c, "get", Read[verifiers.HTTPGet]{Summary: "Read JSON, a list with all of its pages, or a document.", Read: reader.Get})
+	for _, opName := range task.SortedKeys(config.Operations) {
+		call := httpCall{HTTPOperation: config.Operations[opName], reader: reader, header: writeHeader, client: client}
+		if err := call.add(c, opName); err != nil {
+			errs = append(errs, fmt.Errorf("operations.%s: %w", opName, err))
+		}
+	}
+	if err := errors.Join(append(errs, c.errs...)...); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// httpHeader does not quote a bad value, which may be a secret.
+func httpHeader(field string, values map[string]string) (http.Header, error) {
+	header := http.Header{"User-Agent": {"readback"}}
+	for name, value := range values {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("%s: %q is not a header's name, or its value holds a line break or a control character", field, name)
+		}
+		header.Set(name, value)
+	}
+	return header, nil
+}
+
+var credentialName = regexp.MustCompile(`(?i)auth|cookie|credential|key|pass|secret|session|signature|token`)
+
+// credentialsIn picks the secrets among headers or variables. Striking the
+// others, such as application/json, would mangle what is observed.
+func credentialsIn(values map[string]string) []string {
+	var secrets []string
+	for name, value := range values {
+		if credentialName.MatchString(name) {
+			_, token, _ := strings.Cut(value, " ")
+			secrets = append(secrets, value, token)
+		}
+	}
+	return secrets
+}

@@ -1,0 +1,164 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers"
+)
+
+const (
+	maxMCPTools = 10_000
+	// mcpGrace is how long a server may block a call that is over before it is stopped.
+	mcpGrace = 2 * time.Second
+)
+
+// mcpServer keeps one session with a server, and opens another when that ends.
+// It never repeats a call.
+type mcpServer struct {
+	client *mcp.Client
+	dial   mcpDialer
+	// slot holds the session, or nil. Taking it is a lock that a context can give up on.
+	slot chan *mcpSession
+}
+
+type mcpSession struct {
+	*mcp.ClientSession
+	tools map[string]*mcp.Tool
+	// over is done when the session has ended, and end ends it.
+	over context.Context //nolint:containedctx // it is the session's lifetime
+	end  context.CancelFunc
+}
+
+func newMCPServer(config MCPConfig) (*mcpServer, error) {
+	dial, err := newMCPDialer(config)
+	s := &mcpServer{dial: dial, slot: make(chan *mcpSession, 1), client: mcp.NewClient(&mcp.Implementation{Name: "readback", Version: "1"}, &mcp.ClientOptions{
+		// No roots, sampling or elicitation: a server gets nothing but the call.
+		Capabilities: &mcp.ClientCapabilities{},
+		// Left on, the SDK repeats a call whose result asks for input.
+		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
+	})}
+	s.slot <- nil
+	return s, err
+}
+
+func (s *mcpServer) session(ctx context.Context) (session *mcpSession, err error) {
+	select {
+	case session = <-s.slot:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if session == nil || session.over.Err() != nil {
+		session, err = s.connect(ctx)
+	}
+	s.slot <- session
+	return session, err
+}
+
+func (s *mcpServer) connect(ctx context.Context) (_ *mcpSession, err error) {
+	session := new(mcpSession)
+	session.over, session.end = context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, session.end)()
+
+	transport, explain := s.dial(session.over)
+	ctx, exchange := watchMCP(ctx)
+	if session.ClientSession, err = s.client.Connect(ctx, transport, nil); err == nil {
+		context.AfterFunc(session.over, func() { _ = session.Close() })
+		go func() {
+			_ = session.Wait() // each call in flight gets this error too
+			session.end()
+		}()
+		session.tools, err = listMCPTools(ctx, session.ClientSession)
+	}
+	if err == nil {
+		return session, nil
+	}
+	session.end()
+	if refusal := exchange.refusal(); refusal != nil {
+		return nil, refusal
+	}
+	return nil, explain(fmt.Errorf("connect to the MCP server: %w", err))
+}
+
+func listMCPTools(ctx context.Context, session *mcp.ClientSession) (map[string]*mcp.Tool, error) {
+	tools, listed := map[string]*mcp.Tool{}, 0
+	for tool, err := range session.Tools(ctx, nil) {
+		if err != nil {
+			return nil, err
+		}
+		if listed++; listed > maxMCPTools {
+			return nil, fmt.Errorf("the server lists more than %d tools", maxMCPTools)
+		}
+		tools[tool.Name] = tool
+	}
+	return tools, nil
+}
+
+// listTools asks the server afresh, and so shows that it still answers.
+func (s *mcpServer) listTools(ctx context.Context) (map[string]*mcp.Tool, error) {
+	session, err := s.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return listMCPTools(ctx, session.ClientSession)
+}
+
+// call calls a tool once. The error is an [mcpUnsent] if the tool surely did not run.
+func (s *mcpServer) call(ctx context.Context, tool string, args task.Value) (verifiers.MCPResult, error) {
+	session, err := s.session(ctx)
+	if deadline, ok := ctx.Deadline(); err == nil && ok && time.Now().After(deadline) {
+		err = context.DeadlineExceeded
+	}
+	if err == nil && session.tools[tool] == nil {
+		err = verifiers.Errorf(verifiers.Invalid, "unknown_tool", "the MCP server has no tool %q", tool)
+	}
+	if err != nil {
+		return verifiers.MCPResult{}, mcpUnsent{err}
+	}
+
+	// A write to a process that has stopped reading does not heed the context.
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-returned:
+		case <-time.After(mcpGrace):
+			session.end()
+		}
+	})()
+	ctx, exchange := watchMCP(ctx)
+	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: args})
+	if err == nil {
+		return verifiers.NewMCPResult(result)
+	}
+
+	if errors.Is(err, mcp.ErrSessionMissing) || errors.Is(err, mcp.ErrConnectionClosed) {
+		session.end()
+	}
+	if refusal := exchange.refusal(); refusal != nil {
+		return verifiers.MCPResult{}, mcpUnsent{refusal}
+	}
+	// Servers also say "invalid params" of a result that they could not encode,
+	// so that is no proof that the tool did not run.
+	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && rpc.Code == jsonrpc.CodeInvalidParams {
+		return verifiers.MCPResult{IsError: true, Text: rpc.Message}, nil
+	}
+	return verifiers.MCPResult{}, err
+}
+
+func (s *mcpServer) close() error {
+	session := <-s.slot
+	s.slot <- nil
+	if session != nil {
+		defer time.AfterFunc(mcpGrace, session.end).Stop()
+		_ = session.Close() // how a server exits says nothing about the calls that it answered
+		session.end()
+	}
+	return nil
+}
