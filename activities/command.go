@@ -1,0 +1,176 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers"
+)
+
+// CommandsConfig configures [NewCommands].
+type CommandsConfig struct {
+	// Root is where commands run, and the tree that snapshot, changes and sections read.
+	Root string `json:"root"`
+	// Commands become operations under their names.
+	Commands map[string]Command `json:"commands,omitempty"`
+}
+
+// Command is a program that tasks may run. A task cannot choose another.
+type Command struct {
+	// Run is the program and its fixed arguments. No shell reads them.
+	Run     []string `json:"run"`
+	Summary string   `json:"summary,omitempty"`
+	// ReadOnly makes the command a read: it may run any number of times, and
+	// can serve as a check. Otherwise it is a write, and needs a verify.
+	ReadOnly bool `json:"read_only,omitempty"`
+	// Env adds to the few variables that a command inherits, such as PATH.
+	Env map[string]string `json:"env,omitempty"`
+	// MaxArgs is how many arguments a task may add after Run.
+	MaxArgs int `json:"max_args,omitempty"`
+	// ArgPattern is a regular expression that the whole of each must match.
+	// Without one, they cannot start with a dash unless Run holds "--".
+	ArgPattern string `json:"arg_pattern,omitempty"`
+	// Stdin lets a task give the command input.
+	Stdin bool `json:"stdin,omitempty"`
+	// RejectedExitCodes are those with which a write has surely done nothing.
+	// Any other failure may have left part of its effect, so it is unknown.
+	RejectedExitCodes []int `json:"rejected_exit_codes,omitempty"`
+	// Verify reads a write back. Without it, every step needs a verify of its own.
+	Verify *task.Check `json:"verify,omitempty"`
+}
+
+type commandArgs struct {
+	Args  []string `json:"args,omitempty"`
+	Stdin string   `json:"stdin,omitempty"`
+}
+
+func (a commandArgs) Validate() error {
+	if slices.ContainsFunc(a.Args, func(arg string) bool { return strings.ContainsRune(arg, 0) }) {
+		return errors.New("args: an argument cannot hold a NUL character")
+	}
+	return nil
+}
+
+var secretVariable = regexp.MustCompile(`(?i)token|secret|passw|credential|key`)
+
+// NewCommands returns a connection that runs the named commands in one
+// directory, and checks the files below it.
+func NewCommands(name string, config CommandsConfig) (*Connection, error) {
+	if config.Root == "" {
+		return nil, errors.New("root: name the directory that commands run in")
+	}
+	c := &Connection{Name: name}
+	files := verifiers.Files{Root: config.Root}
+	addTreeReads(c, files)
+	var programs []program
+	for _, command := range slices.Sorted(maps.Keys(config.Commands)) {
+		p := program{Command: config.Commands[command], name: command, dir: config.Root}
+		if err := p.addTo(c); err != nil {
+			return nil, fmt.Errorf("commands.%s: %w", command, err)
+		}
+		programs = append(programs, p)
+	}
+	c.Check = func(ctx context.Context) error {
+		errs := []error{files.Check(ctx)}
+		for _, p := range programs {
+			errs = append(errs, p.check())
+		}
+		return errors.Join(errs...)
+	}
+	return c, nil
+}
+
+// addTreeReads adds the checks on a tree of files.
+func addTreeReads(c *Connection, files verifiers.Files) {
+	AddRead(c, "snapshot", Read[verifiers.Tree]{Summary: "Note the digest of every file, for changes.", Read: files.Snapshot})
+	AddRead(c, "changes", Read[verifiers.TreeChanges]{Summary: "Check that the expected files changed, and no others.", Read: files.Changes})
+	AddRead(c, "sections", Read[verifiers.TreeSections]{Summary: "Check that a Markdown document has the required sections.", Read: files.Sections})
+}
+
+func (p program) addTo(c *Connection) error {
+	switch {
+	case len(p.Run) == 0 || p.Run[0] == "":
+		return errors.New("run: give the program and its arguments as a list, such as [go, test, ./...]")
+	case slices.Contains([]string{"snapshot", "changes", "sections"}, p.name):
+		return errors.New("a built-in read has that name")
+	case p.MaxArgs < 0 || p.ArgPattern != "" && p.MaxArgs == 0:
+		return errors.New("max_args: say how many arguments a task may add")
+	case p.ReadOnly && (p.Verify != nil || len(p.RejectedExitCodes) > 0):
+		return errors.New("verify and rejected_exit_codes are for writes, and this command is read_only")
+	case slices.Contains(p.RejectedExitCodes, 0):
+		return errors.New("rejected_exit_codes: 0 means success")
+	}
+	if _, err := regexp.Compile(p.ArgPattern); err != nil {
+		return fmt.Errorf("arg_pattern: %w", err)
+	}
+	for variable, value := range p.Env {
+		if secretVariable.MatchString(variable) {
+			c.Secrets = append(c.Secrets, value)
+		}
+	}
+	summary := p.Summary
+	if summary == "" {
+		summary = "Run " + p.Run[0] + "." // its arguments may hold a secret
+	}
+	if p.ReadOnly {
+		AddRead(c, p.name, Read[commandArgs]{Summary: summary, Schema: p.schema(), Read: p.read})
+	} else {
+		AddGenericWrite(c, p.name, Write[commandArgs]{Summary: summary, Schema: p.schema(), Send: p.send}, p.Verify)
+	}
+	return nil
+}
+
+// schema states what a task may pass, so that a wrong argument is found before the first write.
+func (p program) schema() task.Value {
+	type node = map[string]any
+	arg := node{"type": "string"}
+	if p.ArgPattern != "" {
+		arg["pattern"] = "^(?:" + p.ArgPattern + ")$"
+	} else if !slices.Contains(p.Run, "--") {
+		arg["pattern"] = "^(?:[^-]|$)"
+	}
+	properties := node{}
+	if p.MaxArgs > 0 {
+		properties["args"] = node{"type": "array", "maxItems": p.MaxArgs, "items": arg, "description": "added after the command's own arguments"}
+	}
+	if p.Stdin {
+		properties["stdin"] = node{"type": "string", "description": "the command's standard input"}
+	}
+	return task.ValueOf(node{"type": "object", "properties": properties, "additionalProperties": false})
+}
+
+func (p program) read(ctx context.Context, args commandArgs) (verifiers.Object, error) {
+	ran, err := p.run(ctx, args)
+	if err != nil {
+		return verifiers.Object{}, err
+	}
+	return verifiers.Object{Ref: "command:" + p.name, State: ran.state(maxCommandOutput)}, nil
+}
+
+func (p program) send(ctx context.Context, r Request[commandArgs]) task.Reply {
+	ran, err := p.run(ctx, r.Args, "READBACK_KEY="+r.Key)
+	if refusal, ok := errors.AsType[*verifiers.Error](err); ok {
+		reply := task.Reply{Class: task.ReplyRejected, Code: refusal.Code, Message: refusal.Message, Denied: refusal.Kind == verifiers.Denied}
+		if refusal.Kind == verifiers.Throttled {
+			reply.Class = task.ReplyThrottled
+		}
+		return reply
+	} else if err != nil {
+		return task.Reply{Class: task.ReplyUnknown, Code: "killed", Message: err.Error()}
+	}
+	reply := task.Reply{Class: task.ReplyAccepted, Receipt: ran.state(maxCommandReceipt)}
+	if ran.exitCode != 0 {
+		reply.Class, reply.Code, reply.Message = task.ReplyUnknown, "exit_"+strconv.Itoa(ran.exitCode), ran.stderr.excerpt(maxMessage/2)
+		if slices.Contains(p.RejectedExitCodes, ran.exitCode) {
+			reply.Class = task.ReplyRejected
+		}
+	}
+	return reply
+}

@@ -1,0 +1,118 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers"
+)
+
+// PostgresConfig configures [NewPostgres].
+type PostgresConfig struct {
+	// URL reaches the primary, as the role that writes.
+	URL string `json:"url"`
+	// ReadURL reaches the same database, or a physical standby of it, as the
+	// role that reads. Empty means URL, on connections of their own.
+	ReadURL string `json:"read_url,omitempty"`
+	// KeyTable names a table whose primary key is the text column key. Each
+	// write adds its key there in its own transaction, which makes a resend harmless.
+	KeyTable string `json:"key_table,omitempty"`
+}
+
+// postgresKeysKept is how long rows must be left in the key table.
+const postgresKeysKept = task.Duration(30 * 24 * time.Hour)
+
+// NewPostgres returns a connection to one PostgreSQL database. It connects on first use.
+func NewPostgres(name string, config PostgresConfig) (*Connection, error) {
+	c := &Connection{Name: name}
+	writer, reader, err := config.open(c)
+	if err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	c.Check = func(ctx context.Context) error { return errors.Join(writer.check(ctx), reader.Check(ctx)) }
+
+	var exec task.Traits
+	if config.KeyTable != "" {
+		exec.Dedup = postgresKeysKept
+	}
+	sets := task.Traits{Sets: true, Dedup: exec.Dedup}
+	row := func(summary string, statement postgresRowSQL) Write[verifiers.PostgresRow] {
+		return Write[verifiers.PostgresRow]{
+			Summary: summary, Traits: sets, Target: verifiers.PostgresRow.Ref,
+			Send: func(ctx context.Context, r Request[verifiers.PostgresRow]) task.Reply {
+				return writer.sendRow(ctx, r.Key, r.Args, statement)
+			},
+		}
+	}
+	AddWrite(c, "insert", row("Add a row, unless one has its key.", postgresInsert), reader.VerifyRow)
+	AddWrite(c, "upsert", row("Add a row, or update the one that has its key.", postgresUpsert), reader.VerifyRow)
+	AddWrite(c, "update", row("Set columns of one existing row.", postgresUpdate), reader.VerifyRow)
+	AddWrite(c, "delete", Write[verifiers.PostgresKey]{
+		Summary: "Delete one row.", Traits: sets, Target: verifiers.PostgresKey.Ref,
+		Send: func(ctx context.Context, r Request[verifiers.PostgresKey]) task.Reply {
+			return writer.sendRow(ctx, r.Key, verifiers.PostgresRow{PostgresKey: r.Args}, postgresDelete)
+		},
+	}, reader.VerifyDelete)
+	AddGenericWrite(c, "exec", Write[postgresExec]{Summary: "Run one statement with parameters.", Traits: exec, Send: writer.sendExec}, nil)
+	AddRead(c, "query", Read[verifiers.PostgresQuery]{Summary: "Run one query in a read-only transaction.", Read: reader.Query})
+	return c, nil
+}
+
+// open makes the pools, and gives c their passwords and the means to close them.
+func (config PostgresConfig) open(c *Connection) (writer postgresWriter, reader verifiers.Postgres, err error) {
+	var pools []*pgxpool.Pool
+	c.Close = func() error {
+		for _, pool := range pools {
+			pool.Close()
+		}
+		return nil
+	}
+	open := func(field, url string) *pgxpool.Pool {
+		if err != nil {
+			return nil
+		}
+		var pool *pgxpool.Pool
+		if pool, err = newPostgresPool(url); err != nil {
+			err = fmt.Errorf("%s: %w", field, err)
+			return nil
+		}
+		pools, c.Secrets = append(pools, pool), append(c.Secrets, pool.Config().ConnConfig.Password)
+		return pool
+	}
+	writer.pool, reader.Primary = open("url", config.URL), open("url", config.URL)
+	if reader.Reader = reader.Primary; config.ReadURL != "" {
+		reader.Reader = open("read_url", config.ReadURL)
+	}
+	if err == nil && config.KeyTable != "" {
+		if writer.keyTable, err = verifiers.PostgresName(config.KeyTable); err != nil {
+			err = fmt.Errorf("key_table: %w", err)
+		}
+	}
+	return writer, reader, err
+}
+
+func newPostgresPool(url string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	// The parser's own error can quote the password.
+	if err != nil || url == "" {
+		return nil, errors.New("want postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded, valid options and readable certificate files")
+	}
+	conn := config.ConnConfig
+	// No named statements: they go stale when a table changes, and poolers lose them.
+	conn.DefaultQueryExecMode = pgx.QueryExecModeExec
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = "readback"
+	}
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = 10 * time.Second
+	}
+	return pgxpool.NewWithConfig(context.Background(), config)
+}
