@@ -1,0 +1,106 @@
+// Package telemetry reports what a worker does, as logs, OpenTelemetry traces
+// and Prometheus metrics.
+//
+// Calls are reported from activities, which a replay does not run again.
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+
+	"github.com/readback/readback/activities"
+	"github.com/readback/readback/task"
+)
+
+// Options configures [New]. Traces take the standard OTEL_* variables.
+type Options struct {
+	// LogFormat is text (the default) or json.
+	LogFormat string
+	// LogLevel is debug, info (the default), warn or error.
+	LogLevel string
+	// Writer takes the log. It defaults to standard error.
+	Writer io.Writer
+	// Logger, if set, is used in place of the three above.
+	Logger *slog.Logger
+
+	// Operations get their counters at zero, without which Prometheus would
+	// not see the first increase.
+	Operations []task.Operation
+	// Counts is asked at each scrape. Nil leaves its gauges out.
+	Counts func(ctx context.Context) (Counts, error)
+}
+
+// Counts is what the ledger holds now, for all workers.
+type Counts struct{ Waiting, DeadLetters, OpenCircuits int }
+
+// Telemetry is what a worker mounts.
+type Telemetry struct {
+	Logger   *slog.Logger
+	Observer activities.Observer
+	// Interceptor goes first among the worker's. It makes the span of each run.
+	Interceptor interceptor.WorkerInterceptor
+	// TemporalMetrics goes in the client's options, and adds the SDK's own metrics.
+	TemporalMetrics client.MetricsHandler
+	// Metrics serves the Prometheus endpoint.
+	Metrics http.Handler
+
+	traces  *traces
+	metrics *metrics
+}
+
+// New sets telemetry up. It listens on no port and waits for no collector.
+func New(ctx context.Context, o Options) (_ *Telemetry, err error) {
+	t := &Telemetry{Logger: o.Logger}
+	if t.Logger == nil {
+		if t.Logger, err = NewLogger(o.LogFormat, o.LogLevel, o.Writer); err != nil {
+			return nil, err
+		}
+	}
+	if t.metrics, err = newMetrics(o, t.Logger); err != nil {
+		return nil, fmt.Errorf("metrics: %w", err)
+	}
+	if t.traces, err = newTraces(ctx, t.Logger); err != nil {
+		return nil, fmt.Errorf("traces: %w", err)
+	}
+	t.Observer = &observer{logger: t.Logger, traces: t.traces, metrics: t.metrics}
+	t.Interceptor = &runInterceptor{traces: t.traces}
+	t.TemporalMetrics = t.metrics.temporal
+	t.Metrics = promhttp.HandlerFor(t.metrics.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+	return t, nil
+}
+
+// Shutdown sends the spans that are still queued, until ctx ends.
+func (t *Telemetry) Shutdown(ctx context.Context) error {
+	return errors.Join(t.traces.shutdown(ctx), t.metrics.provider.Shutdown(ctx))
+}
+
+// NewLogger returns the logger that [New] would, for what runs before it.
+func NewLogger(format, level string, w io.Writer) (*slog.Logger, error) {
+	var least slog.Level
+	if err := least.UnmarshalText([]byte(cmp.Or(level, "info"))); err != nil {
+		return nil, fmt.Errorf("the log level %q is unknown; use debug, info, warn or error", level)
+	}
+	if w == nil {
+		w = os.Stderr
+	}
+	options := &slog.HandlerOptions{Level: least}
+	switch strings.ToLower(format) {
+	case "", "text":
+		return slog.New(slog.NewTextHandler(w, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(w, options)), nil
+	default:
+		return nil, fmt.Errorf("the log format %q is unknown; use text or json", format)
+	}
+}
