@@ -42,7 +42,7 @@ func rows(rows []task.Row) []text {
 		if row.Args.IsZero() {
 			args = terminal.Dim.Of("depends on an earlier step")
 		}
-		table[i] = []text{terminal.Plain(row.Item), terminal.Plain(row.Operation), args}
+		table[i] = []text{terminal.Plain(row.Item), terminal.Plain(row.Step), terminal.Plain(row.Operation), args}
 	}
 	return terminal.Table(table)
 }

@@ -67,9 +67,6 @@ Without an ID, one is made from the file's name, the goal and the inputs.`,
 	return cmd
 }
 
-// maxSource leaves room for comments and UTF-16 around the largest task.
-const maxSource = 4 * task.MaxTaskSize
-
 func readSource(cmd *cobra.Command, path string) ([]byte, error) {
 	from := cmd.InOrStdin()
 	if path != "-" {
@@ -80,12 +77,12 @@ func readSource(cmd *cobra.Command, path string) ([]byte, error) {
 		defer func() { _ = file.Close() }()
 		from = file
 	}
-	source, err := interruptible(cmd, func() ([]byte, error) { return io.ReadAll(io.LimitReader(from, maxSource+1)) })
+	source, err := interruptible(cmd, func() ([]byte, error) { return io.ReadAll(io.LimitReader(from, task.MaxFileSize+1)) })
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("cannot read the task: %w", err)
-	case len(source) > maxSource:
-		return nil, task.Problems{{Message: fmt.Sprintf("%s is over %d MiB, the limit for a task file", path, maxSource>>20)}}
+	case len(source) > task.MaxFileSize:
+		return nil, task.Problems{{Message: fmt.Sprintf("%s is over %d MiB, the limit for a task file", path, task.MaxFileSize>>20)}}
 	}
 	return source, nil
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,7 +69,7 @@ func (c *Client) List(ctx context.Context, filter Filter) ([]Summary, error) {
 			}
 		}
 		// A run that fits may have been resumed since, by one that does not.
-		current, err := c.current(ctx, ids)
+		current, err := c.current(ctx, ids, page)
 		for _, id := range ids {
 			if run, ok := current[id]; ok && slices.Contains(wanted, run.outcome().Status) {
 				list = append(list, run.summary())
@@ -120,20 +121,38 @@ func oneOf(field string, values []string) string {
 	return field + " IN (" + strings.Join(quoted, ", ") + ")"
 }
 
-// current finds the run that stands for each task.
-func (c *Client) current(ctx context.Context, ids []string) (map[string]execution, error) {
+// current finds the run that stands for each task, given some runs already seen.
+func (c *Client) current(ctx context.Context, ids []string, seen []execution) (map[string]execution, error) {
 	current := map[string]execution{}
-	if len(ids) == 0 {
-		return current, nil
-	}
-	return current, c.scan(ctx, oneOf("WorkflowId", ids)+" AND ExecutionStatus != 'ContinuedAsNew'", func(page []execution) (bool, error) {
-		for _, run := range page {
+	consider := func(runs []execution) (bool, error) {
+		for _, run := range runs {
 			if best, ok := current[run.id]; !ok || run.supersedes(best) {
 				current[run.id] = run
 			}
 		}
 		return true, nil
-	})
+	}
+	var searchable []string
+	for _, id := range ids {
+		// A server on SQLite finds nothing for an ID that needs escaping.
+		if !strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || strings.ContainsRune(`'"\`, r) }) {
+			searchable = append(searchable, id)
+			continue
+		}
+		latest, err := c.describe(ctx, id, "")
+		if errors.Is(err, ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		_, _ = consider(append([]execution{latest}, slices.DeleteFunc(slices.Clone(seen), func(run execution) bool {
+			return run.id != id || run.runID == latest.runID
+		})...))
+	}
+	if len(searchable) == 0 {
+		return current, nil
+	}
+	return current, c.scan(ctx, oneOf("WorkflowId", searchable)+" AND ExecutionStatus != 'ContinuedAsNew'", consider)
 }
 
 func (e execution) supersedes(other execution) bool {
