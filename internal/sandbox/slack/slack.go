@@ -35,18 +35,22 @@ const (
 	OpReplies  = "slack.conversations.replies"
 	OpChannels = "slack.conversations.list"
 	OpAuth     = "slack.auth.test"
+	OpWhisper  = "slack.chat.postEphemeral"
+	OpConnect  = "slack.apps.connections.open"
 )
 
 // Server serves the Web API methods at its root, as in /chat.postMessage.
 type Server struct {
-	faults  *fault.Set
-	methods map[string]method
+	faults    *fault.Set
+	methods   map[string]method
+	envelopes chan envelope
 
 	mu       sync.Mutex
 	channels []*channel
 	byRef    map[string]*channel // by ID and by name
 	lastTS   int64               // in microseconds
 	blockIDs int
+	whispers map[string][]string // by user
 }
 
 // object is a JSON object on the wire.
@@ -57,10 +61,10 @@ type method func(r *http.Request, e fault.Effect) (reply object, code string)
 
 // New returns a workspace with the channels #general, #support and #research.
 func New(faults *fault.Set) *Server {
-	s := &Server{faults: faults, byRef: map[string]*channel{}}
+	s := &Server{faults: faults, envelopes: make(chan envelope), byRef: map[string]*channel{}, whispers: map[string][]string{}}
 	s.methods = map[string]method{
 		OpPost: s.post, OpUpdate: s.update, OpHistory: s.history, OpReplies: s.replies,
-		OpChannels: s.list, OpAuth: authTest,
+		OpChannels: s.list, OpAuth: authTest, OpWhisper: s.postEphemeral, OpConnect: openConnection,
 	}
 	for _, name := range []string{"general", "support", "research"} {
 		s.AddChannel(name)
@@ -69,6 +73,10 @@ func New(faults *fault.Set) *Server {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == socketPath {
+		s.serveSocket(w, r)
+		return
+	}
 	op := "slack." + strings.TrimPrefix(r.URL.Path, "/")
 	s.faults.Serve(w, r, fault.Endpoint{Op: op, Refuse: refuse, Handle: func(w http.ResponseWriter, r *http.Request, e fault.Effect) {
 		reply, code := s.call(op, r, e)
@@ -86,8 +94,12 @@ func (s *Server) call(op string, r *http.Request, e fault.Effect) (object, strin
 	if !ok {
 		return nil, "unknown_method"
 	}
+	token := Token
+	if op == OpConnect {
+		token = AppToken
+	}
 	switch cmp.Or(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), r.FormValue("token")) {
-	case Token:
+	case token:
 	case "":
 		return nil, "not_authed"
 	default:
