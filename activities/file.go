@@ -16,9 +16,9 @@ import (
 // FilesConfig configures [NewFiles].
 type FilesConfig struct {
 	// Root is the directory that holds the files. It must exist when it is used.
-	Root string
+	Root string `json:"root"`
 	// URL is where readers find the root, if it is published.
-	URL string
+	URL string `json:"url,omitempty"`
 }
 
 // NewFiles returns a connection that writes and reads files below one directory.
