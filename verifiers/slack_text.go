@@ -137,10 +137,10 @@ func cutSlackText(stored, wanted string) (rest string, ok bool) {
 // slackEmoji returns the characters for a name, and a skin tone from 2 to 6 or none.
 func slackEmoji(name, tone string) string {
 	modifier := func(digit byte) string { return string(0x1F3FB + rune(digit-'2')) }
-	if digit, ok := strings.CutPrefix(name, ":skin-tone-"); ok {
-		return modifier(digit[0])
-	}
 	characters := withoutStyle(emoji.CodeMap()[name])
+	if digit, ok := strings.CutPrefix(name, ":skin-tone-"); ok {
+		characters = modifier(digit[0])
+	}
 	if tone == "" || characters == "" {
 		return characters
 	}

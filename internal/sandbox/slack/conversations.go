@@ -149,6 +149,12 @@ func (c *channel) wire(m *Message, withPayload bool) object {
 	if m.User == BotUserID {
 		o["bot_id"] = BotID
 	}
+	if m.User == slackbot {
+		o["subtype"] = "tombstone"
+	}
+	if m.Edits > 0 {
+		o["edited"] = object{"user": m.User}
+	}
 	if m.Blocks != nil {
 		o["blocks"] = m.Blocks
 	}

@@ -11,6 +11,9 @@ import (
 	"github.com/readback/readback/internal/sandbox/fault"
 )
 
+// slackbot is the author of tombstones.
+const slackbot = "USLACKBOT"
+
 // Message is a message as Slack stores it, after its rewriting.
 type Message struct {
 	Channel  string          `json:"channel"`
@@ -123,7 +126,8 @@ func (s *Server) Messages(channel string) []Message {
 	return posts
 }
 
-// Delete removes a message and reports whether it was there.
+// Delete removes a message and reports whether it was there. One with replies
+// leaves a tombstone, under which they can still be read.
 func (s *Server) Delete(channel, ts string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -132,6 +136,10 @@ func (s *Server) Delete(channel, ts string) bool {
 		return false
 	}
 	m := c.byTS[ts]
+	if len(c.threads[ts]) > 0 {
+		*m = Message{Channel: m.Channel, TS: ts, User: slackbot, Text: "This message was deleted."}
+		return true
+	}
 	delete(c.byTS, ts)
 	c.threads[m.ThreadTS] = slices.DeleteFunc(c.threads[m.ThreadTS], func(other *Message) bool { return other == m })
 	return true
