@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,7 @@ func cutAtCommit(t *testing.T, database string) (proxied string, held <-chan fun
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
+	const cancelRequestCode = 80877102
 	commits := make(chan func(bool), 1)
 	relay := func(client, server net.Conn) {
 		answered := make(chan struct{})
@@ -40,6 +42,10 @@ func cutAtCommit(t *testing.T, database string) (proxied string, held <-chan fun
 		}()
 		for buffer := make([]byte, 1<<16); ; {
 			n, err := client.Read(buffer)
+			// The driver's request to cancel is lost with the connection.
+			if n >= 8 && binary.BigEndian.Uint32(buffer[4:]) == cancelRequestCode {
+				n, err = 0, io.EOF
+			}
 			if bytes.HasSuffix(buffer[:n], []byte("\x0bcommit\x00")) {
 				_ = client.Close()
 				commits <- func(deliver bool) {
