@@ -32,6 +32,7 @@ func NewFiles(name string, config FilesConfig) *Connection {
 		Send:    config.send,
 	}, files.VerifyWrite)
 	AddRead(c, "read", Read[verifiers.FilePath]{Summary: "Read a text file.", Read: files.Read})
+	addTreeReads(c, files)
 	return c
 }
 

@@ -85,8 +85,8 @@ func slackLength(text string) int {
 			continue
 		}
 		longest := 0
-		if r >= 0x1F1E6 && r <= 0x1F3FF {
-			longest = len(":skin-tone-2:") // parts of flags and tones have no name of their own
+		if r == 0x20E3 || r >= 0x1F1E6 && r <= 0x1F3FF {
+			longest = len(":skin-tone-2:") // parts of keycaps, flags and tones have no name of their own
 		}
 		for _, name := range slices.Concat(emoji.RevCodeMap()[string(r)], emoji.RevCodeMap()[string(r)+emojiStyle]) {
 			longest = max(longest, len(name))
@@ -140,6 +140,8 @@ func slackEmoji(name, tone string) string {
 	characters := withoutStyle(emoji.CodeMap()[name])
 	if digit, ok := strings.CutPrefix(name, ":skin-tone-"); ok {
 		characters = modifier(digit[0])
+	} else if country, ok := strings.CutPrefix(name, ":flag-"); ok && len(country) == len("de:") {
+		characters = string([]rune{0x1F1E6 + rune(country[0]-'a'), 0x1F1E6 + rune(country[1]-'a')})
 	}
 	if tone == "" || characters == "" {
 		return characters

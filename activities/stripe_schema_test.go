@@ -1,0 +1,96 @@
+package activities_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/activities"
+	"github.com/readback/readback/internal/sandbox"
+	"github.com/readback/readback/internal/sandbox/stripe"
+	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/task"
+)
+
+// stripe-mock keeps no state, so the stand-in answers the connector, and
+// stripe-mock is given a copy of each request to hold to Stripe's OpenAPI schema.
+func TestStripeRequestsPassStripeMocksSchema(t *testing.T) {
+	program := testenv.Tool(t, "stripe-mock", "go install github.com/stripe/stripe-mock@v0.203.0")
+	var mock string
+	var mu sync.Mutex
+	checked := map[string]bool{}
+	b := newVendorBench(t, func(box *sandbox.Sandbox) *activities.Connection {
+		process := testenv.Start(t, testenv.Command(program, nil, "-http-addr", "127.0.0.1:0", "-https-addr", "127.0.0.1:0"))
+		mock = "http://" + process.WaitFor(`Listening for HTTP at address: (\S+)\n`)[1]
+		standIn, err := url.Parse(box.ServiceURL("stripe"))
+		require.NoError(t, err)
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			assert.NoError(t, checkStripeSchema(mock, r), "%s %s", r.Method, r.URL)
+			path, id, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/v1/"), "/")
+			mu.Lock()
+			checked[fmt.Sprint(r.Method, " ", path, " by ID: ", id != "")] = true
+			checked["a second page"] = checked["a second page"] || r.URL.Query().Has("starting_after")
+			mu.Unlock()
+			httputil.NewSingleHostReverseProxy(standIn).ServeHTTP(w, r)
+		}))
+		t.Cleanup(server.Close)
+		return activities.NewStripe("stripe", activities.StripeConfig{APIKey: stripe.Key, URL: server.URL})
+	})
+
+	for range 100 {
+		b.Stripe.AddPayment(stripe.Object{})
+	}
+	metadata := vendorArgs{"order": "1042"}
+	for _, w := range []sentWrite{
+		b.charge("a", nil), b.charge("b", vendorArgs{"description": "Order 1042", "metadata": metadata}),
+		b.refund("c", nil), b.refund("d", vendorArgs{"reason": "requested_by_customer", "metadata": metadata}),
+	} {
+		w.lookup.Write.Search = true
+		w.requireVerdict(task.VerdictMatched)
+		w.lookup.Write.Since = time.Time{}
+		w.requireVerdict(task.VerdictMatched)
+	}
+	require.NoError(t, b.connection.Check(t.Context()))
+	mu.Lock()
+	defer mu.Unlock()
+	assert.Len(t, checked, 7, "create, get and list, for both kinds: %v", checked)
+	assert.True(t, checked["a second page"])
+
+	wrong := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/refunds", strings.NewReader("amount=1&reason=because"))
+	wrong.Header = http.Header{"Authorization": {"Bearer " + stripe.Key}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	assert.ErrorContains(t, checkStripeSchema(mock, wrong), "validation error", "the check can fail")
+}
+
+// checkStripeSchema sends a copy of a request to stripe-mock, and leaves the request to be served.
+func checkStripeSchema(mock string, r *http.Request) error {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	twin, err := http.NewRequestWithContext(r.Context(), r.Method, mock+r.URL.RequestURI(), bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	twin.Header = r.Header.Clone()
+	resp, err := http.DefaultClient.Do(twin)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if answer, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", resp.Status, answer)
+	}
+	return nil
+}
