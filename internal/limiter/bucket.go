@@ -23,16 +23,21 @@ const (
 	// burst is how many seconds' worth of calls may leave at once. Targets count
 	// by the second, so with more a burst and the steady rate would add up to double.
 	burst = 250 * time.Millisecond
+	// Read and lane rates stand for limits that targets count by the minute, or
+	// that allow short bursts. Without these, one post and one check would wait on each other.
+	readBurst = 10
+	laneBurst = 5
 	// maxInterval keeps a tiny rate from overflowing a Duration.
 	maxInterval = 365 * 24 * time.Hour
 )
 
-func newBucket(perSecond float64) *bucket {
+// newBucket returns a bucket whose burst is at least so many calls.
+func newBucket(perSecond float64, calls int) *bucket {
 	if perSecond <= 0 {
 		return &bucket{}
 	}
 	interval := time.Duration(min(float64(time.Second)/perSecond, float64(maxInterval)))
-	return &bucket{interval: interval, credit: max(0, burst-interval)}
+	return &bucket{interval: interval, credit: max(burst, time.Duration(calls)*interval) - interval}
 }
 
 func (b *bucket) wait(now time.Time) time.Duration {

@@ -74,8 +74,8 @@ func (l *Limiter) gate(c *activities.Connection) *gate {
 		g = &gate{
 			slots:    make(chan struct{}, slots),
 			waiting:  make(chan struct{}, slots),
-			all:      newBucket(c.Limits.Rate),
-			reads:    newBucket(c.Limits.ReadRate),
+			all:      newBucket(c.Limits.Rate, 1),
+			reads:    newBucket(c.Limits.ReadRate, readBurst),
 			laneRate: c.Limits.LaneRate,
 			lanes:    map[string]*bucket{},
 			sweepAt:  sweepAbove,
@@ -155,14 +155,14 @@ func (g *gate) reserve(call activities.Call) (wait, retryAfter time.Duration) {
 
 func (g *gate) lane(name string, now time.Time) *bucket {
 	if name == "" || g.laneRate == 0 {
-		return newBucket(0)
+		return &bucket{}
 	}
 	if len(g.lanes) >= g.sweepAt {
 		maps.DeleteFunc(g.lanes, func(_ string, b *bucket) bool { return b.idle(now) })
 		g.sweepAt = max(sweepAbove, 2*len(g.lanes))
 	}
 	if g.lanes[name] == nil {
-		g.lanes[name] = newBucket(g.laneRate)
+		g.lanes[name] = newBucket(g.laneRate, laneBurst)
 	}
 	return g.lanes[name]
 }

@@ -94,7 +94,7 @@ func TestTheReadRateLeavesWritesAlone(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		l, c := limiter.New(50), connection(activities.Limits{ReadRate: 0.5})
-		assert.Equal(t, 18*time.Second, burst(t, l, 10, 0, always(c, activities.PhaseVerify)).last())
+		assert.Equal(t, 20*time.Second, burst(t, l, 20, 0, always(c, activities.PhaseVerify)).last(), "ten at once, then one in two seconds")
 		assert.Zero(t, burst(t, l, 10, 0, always(c, activities.PhaseSend)).last())
 	})
 }
@@ -106,8 +106,8 @@ func TestEachLaneHasItsOwnRate(t *testing.T) {
 		seen := burst(t, limiter.New(50), 30, 0, func(i int) activities.Call {
 			return activities.Call{Connection: c, Phase: activities.PhaseSend, Lane: fmt.Sprint("channel", i%3)}
 		})
-		assert.Equal(t, 3, seen.busiestSecond())
-		assert.Equal(t, 9*time.Second, seen.last())
+		assert.Equal(t, 3*5, seen.busiestSecond())
+		assert.Equal(t, 5*time.Second, seen.last())
 	})
 }
 
@@ -127,8 +127,8 @@ func TestABusyLaneIsNotForgottenAmongMany(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		l, c := limiter.New(50), connection(activities.Limits{LaneRate: 1})
-		for i := range 5000 {
-			release, _ := l.Admit(t.Context(), activities.Call{Connection: c, Phase: activities.PhaseSend, Lane: fmt.Sprint(i)})
+		for i := range 5 * 2000 {
+			release, _ := l.Admit(t.Context(), activities.Call{Connection: c, Phase: activities.PhaseSend, Lane: fmt.Sprint(i / 5)})
 			release()
 		}
 		_, retryAfter := l.Admit(t.Context(), activities.Call{Connection: c, Phase: activities.PhaseSend, Lane: "0"})
