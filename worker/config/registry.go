@@ -1,0 +1,153 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/readback/readback/activities"
+	"github.com/readback/readback/internal/model"
+	"github.com/readback/readback/task"
+)
+
+// Built is what the settings describe, ready for use.
+type Built struct {
+	Registry *activities.Registry
+	// Connections are those of the settings in order of name, then the extra ones.
+	Connections []*activities.Connection
+	Models      *model.Set
+	// Close closes the connections of the settings.
+	Close func() error
+
+	secrets []string
+}
+
+// Strike removes every known secret from a message.
+func (b Built) Strike(message string) string { return strike(message, b.secrets) }
+
+// Registry is [Config.Build] for a caller that needs only the registry, and the function that closes it.
+func (c Config) Registry(ctx context.Context, extra ...*activities.Connection) (*activities.Registry, func() error, error) {
+	built, err := c.Build(ctx, extra...)
+	return built.Registry, built.Close, err
+}
+
+// Build makes the connections and models, and checks the policy against them.
+// It needs no Temporal server and no ledger.
+func (c Config) Build(ctx context.Context, extra ...*activities.Connection) (Built, error) {
+	own, problems := c.connect(ctx, extra)
+	b := Built{Connections: slices.Concat(own, extra), Close: sync.OnceValue(func() error { return closeAll(own) })}
+	for _, connection := range b.Connections {
+		c.secrets = slices.Concat(c.secrets, connection.Secrets)
+	}
+	b.secrets = c.secrets
+
+	var err error
+	if b.Models, err = model.NewSet(c.Models, c.modelEnv); err != nil {
+		problems = append(problems, c.problemsOf("", err)...)
+	}
+	if problems == nil {
+		if b.Registry, err = activities.NewRegistry(b.Connections...); err != nil {
+			return Built{}, errors.Join(err, b.Close())
+		}
+		b.Registry.Hints, b.Registry.Models = c.hints(b.Connections), b.Models.Check
+		problems = c.Policy.Validate(b.Registry)
+	}
+	if len(problems) > 0 {
+		return Built{}, errors.Join(c.failure(problems), b.Close())
+	}
+	return b, nil
+}
+
+func (c Config) connect(ctx context.Context, extra []*activities.Connection) (built []*activities.Connection, problems task.Problems) {
+	for _, name := range task.SortedKeys(c.connections) {
+		settings, path := c.connections[name], "connections."+name
+		if slices.ContainsFunc(extra, func(e *activities.Connection) bool { return e.Name == name }) {
+			if settings.variable == "" {
+				problems = append(problems, task.Problem{Field: path, Message: "this program already has a connection of that name"})
+			}
+			continue
+		}
+		connection, err := settings.build(ctx, name)
+		if connection != nil {
+			built = append(built, connection)
+		}
+		switch {
+		case err == nil, settings.unset != nil: // The mistake may lie in a placeholder.
+		case settings.variable != "":
+			problems = append(problems, task.Problem{Field: "the connection of " + settings.variable, Message: err.Error()})
+		default:
+			problems = append(problems, c.problemsOf(path, err)...)
+		}
+	}
+	return built, problems
+}
+
+func (s connection) build(ctx context.Context, name string) (*activities.Connection, error) {
+	built, err := connectors[s.Type].build(ctx, name, s.settings)
+	if err != nil {
+		return nil, err
+	}
+	built.Sensitive = built.Sensitive || s.Sensitive
+	built.Hide = slices.Concat(built.Hide, s.Hide)
+	built.Secrets = slices.Concat(built.Secrets, s.secrets)
+	s.Limits.apply(&built.Limits)
+	// Alone in a registry, its mistakes can be put down to it.
+	_, err = activities.NewRegistry(built)
+	return built, err
+}
+
+// problemsOf splits a constructor's error. A message that starts with a key
+// below path is put down to that key, and so gets its line.
+func (c Config) problemsOf(path string, err error) (problems task.Problems) {
+	for _, message := range strings.Split(err.Error(), "\n") {
+		problem := task.Problem{Field: path, Message: message}
+		head, rest, _ := strings.Cut(message, " ")
+		key := strings.TrimPrefix(path+"."+strings.TrimSuffix(head, ":"), ".")
+		if c.locate(key) != c.locate(path) {
+			problem = task.Problem{Field: key, Message: rest}
+		}
+		problems = append(problems, problem)
+	}
+	return problems
+}
+
+// modelEnv lets a task that names a model be validated without the model's key.
+func (c Config) modelEnv(name string) string {
+	value := c.getenv(name)
+	if value == "" && c.offline && strings.HasSuffix(name, "_API_KEY") {
+		return unsetValue
+	}
+	return value
+}
+
+func closeAll(connections []*activities.Connection) error {
+	var errs []error
+	for _, connection := range connections {
+		if connection.Close != nil {
+			errs = append(errs, connection.Close())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c Config) hints(connections []*activities.Connection) map[string]string {
+	hints := map[string]string{}
+	for name, known := range wellKnown {
+		hints[name] = "set " + known.variable + " for the worker"
+	}
+	for name, settings := range c.connections {
+		if settings.unset != nil {
+			hints[name] = "set " + strings.Join(settings.unset, " and ") + " for the worker"
+		}
+	}
+	for _, connection := range connections {
+		delete(hints, connection.Name)
+	}
+	return hints
+}
+
+// Unset names the variables that a connection needs and that are not set. Only
+// [LoadOffline] allows any.
+func (c Config) Unset(connection string) []string { return c.connections[connection].unset }

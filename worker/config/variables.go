@@ -1,0 +1,105 @@
+package config
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// variables expands ${NAME} in single values, after the file is parsed. So a
+// variable can hold any text and never adds a key.
+type variables struct {
+	getenv func(string) string
+	// offline puts a placeholder where a variable is not set.
+	offline bool
+
+	// secrets and unset gather what expansion has met.
+	secrets, unset []string
+}
+
+const unsetValue = "unset"
+
+var (
+	reference = regexp.MustCompile(`\$?\$\{([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}`)
+	// capitals is a variable where a template belongs. No name in CEL looks like it.
+	capitals   = regexp.MustCompile(`(^|[^$])\$\{[A-Z][A-Z0-9_]*(:-[^}]*)?\}`)
+	secretName = regexp.MustCompile(`(?i)token|secret|passw|credential|(^|_)(key|pass|pw|auth)s?($|_)`)
+	// An address that was struck from replies would break links and polling.
+	addressKey = regexp.MustCompile(`(^|_)(url|endpoint|root|dir|region|ledger|listen|origins)$`)
+)
+
+// templateNames are what a CEL template can be made of alone, as in ${key}.
+var templateNames = []string{"args", "key", "reply", "observed"}
+
+// expand returns the text with its variables replaced, and those that are not set.
+func (v *variables) expand(text string, at place) (expanded string, unset []string) {
+	expanded = reference.ReplaceAllStringFunc(text, func(written string) string {
+		parts := reference.FindStringSubmatch(written)
+		name, fallback := parts[1], parts[2]
+		if slices.Contains(templateNames, name) {
+			return written
+		}
+		if strings.HasPrefix(written, "$$") {
+			return written[1:]
+		}
+		// A secret that was read from a file often ends in a line break.
+		value := strings.TrimRight(v.getenv(name), "\r\n")
+		switch {
+		case value == "" && fallback == "":
+			unset = append(unset, name)
+		case value == "":
+			return strings.TrimPrefix(fallback, ":-")
+		case secretName.MatchString(name) || !addressKey.MatchString(at.key):
+			v.secrets = append(v.secrets, value)
+		}
+		return value
+	})
+	if secretName.MatchString(at.key) {
+		v.secrets = append(v.secrets, expanded)
+	}
+	v.secrets = append(v.secrets, passwords(expanded)...)
+	v.unset = append(v.unset, unset...)
+	return expanded, unset
+}
+
+// placeholder is a value that a connector accepts.
+func (v *variables) placeholder(at place) string {
+	if strings.HasSuffix(at.key, "url") && at.database {
+		return "postgres://unset.invalid/unset"
+	}
+	switch {
+	case at.key == "queue_url":
+		return "https://sqs.us-east-1.amazonaws.com/000000000000/unset"
+	case strings.HasSuffix(at.key, "url"), at.key == "endpoint":
+		return "https://unset.invalid"
+	}
+	return unsetValue
+}
+
+var passwordInURL = regexp.MustCompile(`(?i)://[^/@:]*:(.+)@|\bpassword=([^&\s]+)`)
+
+// passwords finds those in a URL. It does not parse it, since the URL that is
+// wrong is the one that ends up in an error.
+func passwords(text string) []string {
+	var found []string
+	for _, match := range passwordInURL.FindAllStringSubmatch(text, -1) {
+		password := match[1] + match[2]
+		found = append(found, password)
+		if plain, err := url.PathUnescape(password); err == nil && plain != password {
+			found = append(found, plain)
+		}
+	}
+	return found
+}
+
+// strike removes secrets from the message of a library that we do not control.
+func strike(message string, secrets []string) string {
+	const shortest = 4 // Striking a shorter one would give it away, in the words around it.
+	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
+		if len(secret) >= shortest {
+			message = strings.ReplaceAll(message, secret, "[secret]")
+		}
+	}
+	return message
+}
