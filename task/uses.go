@@ -106,7 +106,8 @@ func usesOfAST(checked *ast.AST) Uses {
 	variables := []string{"inputs", "task", "steps", "item", "observed", "args", "key", "reply"}
 	var uses Uses
 	for _, ident := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.IdentKind)) {
-		if name := ident.AsIdent(); slices.Contains(variables, name) && !shadowed(ident) {
+		// A leading dot reaches past a macro's variable of the same name.
+		if name := strings.TrimPrefix(ident.AsIdent(), "."); slices.Contains(variables, name) && !shadowed(ident) {
 			uses = append(uses, name+member(ident))
 		}
 	}

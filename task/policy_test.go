@@ -1,0 +1,76 @@
+package task_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/readback/readback/task"
+)
+
+func TestPolicyApply(t *testing.T) {
+	t.Parallel()
+	oncall, finance := task.Gate{By: []string{"oncall"}}, task.Gate{By: []string{"finance"}}
+	policy := task.Policy{
+		{Match: "stripe.refund", If: "args.amount > 5000", Approve: &oncall},
+		{Match: "stripe.*", If: "args.amount > 9000", Approve: &finance},
+		{Match: "stripe.refund", Once: "refund:${args.payment}"},
+		{Match: "stripe.charge", RequireOnce: true},
+		{Match: "*.delete", Deny: true, Reason: "nothing is deleted"},
+		{Match: task.MatchResume, Approve: &finance},
+	}
+	held := []string{"refund:p"}
+	for name, c := range map[string]struct {
+		operation, args, once string
+		want                  task.Ruling
+	}{
+		"no rule":            {"slack.post", `{}`, "", task.Ruling{}},
+		"at the threshold":   {"stripe.refund", `{"amount":5000,"payment":"p"}`, "", task.Ruling{Once: held}},
+		"over it":            {"stripe.refund", `{"amount":5001,"payment":"p"}`, "", task.Ruling{Once: held, Gates: []task.Gate{oncall}}},
+		"as a decimal":       {"stripe.refund", `{"amount":5.001e3,"payment":"p"}`, "", task.Ruling{Once: held, Gates: []task.Gate{oncall}}},
+		"argument left out":  {"stripe.refund", `{"payment":"p"}`, "", task.Ruling{Once: held, Gates: []task.Gate{oncall, finance}}},
+		"argument as text":   {"stripe.refund", `{"amount":"1","payment":"p"}`, "", task.Ruling{Once: held, Gates: []task.Gate{oncall, finance}}},
+		"the step's own key": {"stripe.refund", `{"amount":1,"payment":"p"}`, "mine", task.Ruling{Once: []string{"mine", "refund:p"}}},
+		"the same key":       {"stripe.refund", `{"amount":1,"payment":"p"}`, "refund:p", task.Ruling{Once: held}},
+		"once given":         {"stripe.charge", `{"amount":1}`, "mine", task.Ruling{Once: []string{"mine"}}},
+		"once missing":       {"stripe.charge", `{"amount":1}`, "", task.Ruling{Denied: "the worker's policy needs once on every stripe.charge step"}},
+		"denied":             {"db.delete", `{}`, "", task.Ruling{Denied: "the worker's policy denies db.delete: nothing is deleted"}},
+	} {
+		assert.Equal(t, c.want, policy.Apply(c.operation, value(c.args), c.once), name)
+	}
+	assert.Contains(t, policy.Apply("stripe.refund", value(`{"amount":1}`), "").Denied, "cannot make its once key")
+	assert.Equal(t, []task.Gate{finance}, policy.ResumeGates())
+}
+
+func TestPolicyValidate(t *testing.T) {
+	t.Parallel()
+	gate := &task.Gate{By: []string{"oncall"}}
+	good := task.Policy{
+		{Match: "stripe.*", If: "args.amount > 5000", Approve: gate, Once: "${args.payment_intent}", RequireOnce: true},
+		{Match: "db.*", If: "args.anything == 1", Deny: true},
+		{Match: "file.write", Deny: true}, // well known, though not configured here
+		{Match: task.MatchResume, Approve: gate},
+	}
+	assert.Nil(t, good.Validate(newCatalog()))
+	assert.Nil(t, task.Policy{{Match: "any.thing", Deny: true}}.Validate(nil))
+
+	for want, rule := range map[string]task.Rule{
+		"policy[1].match: is required": {Deny: true},
+		`policy[1].match: "stripe.refnud" matches no write; did you mean stripe.refund?`: {Match: "stripe.refnud", Deny: true},
+		`policy[1].match: "db.query" matches no write`:                                   {Match: "db.query", Deny: true},
+		`policy[1].match: "db.[" is not a valid pattern`:                                 {Match: "db.[", Deny: true},
+		"policy[1]: does nothing":                                                        {Match: "*"},
+		"policy[1].deny: cannot go with approve":                                         {Match: "*", Deny: true, Approve: gate},
+		"policy[1]: a rule for resume takes approve and nothing else":                    {Match: task.MatchResume, Deny: true},
+		`policy[1].if: "args.amount >" does not compile`:                                 {Match: "*", If: "args.amount >", Deny: true},
+		"policy[1].if: inputs is not available here":                                     {Match: "*", If: "inputs.safe", Deny: true},
+		`policy[1].if: stripe.refund has no argument "amout"; did you mean amount?`:      {Match: "stripe.refund", If: "has(args.amout)", Deny: true},
+		`policy[1].once: stripe.refund has no argument "order"`:                          {Match: "stripe.refund", Once: "${args.order}"},
+		`policy[1].approve.proof: cannot be "sure"`:                                      {Match: "*", Approve: &task.Gate{Proof: "sure"}},
+	} {
+		problems := task.Policy{good[0], rule}.Validate(newCatalog())
+		if assert.Len(t, problems, 1, want) {
+			assert.Contains(t, problems.Error(), want)
+		}
+	}
+}
