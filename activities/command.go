@@ -110,6 +110,9 @@ func (p program) addTo(c *Connection) error {
 	if _, err := regexp.Compile(p.ArgPattern); err != nil {
 		return fmt.Errorf("arg_pattern: %w", err)
 	}
+	if err := (declaredWrite{effect: EffectCreate, verify: p.Verify}).validate(); err != nil {
+		return err
+	}
 	for variable, value := range p.Env {
 		if secretVariable.MatchString(variable) {
 			c.Secrets = append(c.Secrets, value)

@@ -104,6 +104,7 @@ func TestCommandTakesOnlyWhatTheSettingsAllow(t *testing.T) {
 	for field, command := range map[string]activities.Command{
 		"run": {}, "max_args": {Run: []string{"a"}, ArgPattern: "a"}, "arg_pattern": {Run: []string{"a"}, MaxArgs: 1, ArgPattern: "a)|(b"},
 		"read_only": {Run: []string{"a"}, ReadOnly: true, Verify: &task.Check{}}, "rejected_exit_codes": {Run: []string{"a"}, RejectedExitCodes: []int{0}},
+		"verify": {Run: []string{"a"}, Verify: &task.Check{Read: "s.show"}},
 	} {
 		_, err := activities.NewCommands("s", activities.CommandsConfig{Root: ".", Commands: commandSet{"c": command}})
 		assert.ErrorContains(t, err, field)

@@ -88,7 +88,7 @@ func (c *SQSConfig) complete() error {
 	case (c.AccessKeyID == "") != (c.SecretAccessKey == ""):
 		return errors.New("access_key_id and secret_access_key: give both or neither")
 	}
-	return nil
+	return declaredWrite{effect: EffectCreate, verify: c.Verify}.validate()
 }
 
 func (c SQSConfig) newClient() (*sqs.Client, error) {

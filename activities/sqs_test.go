@@ -167,6 +167,7 @@ func TestSQSBadInput(t *testing.T) {
 	const queue = "https://sqs.eu-west-1.queue.test/1/jobs" // never contacted
 	for field, config := range map[string]activities.SQSConfig{
 		"queue_url": {QueueURL: "jobs"}, "region": {QueueURL: "https://queue.test/1/jobs"}, "access_key_id": {QueueURL: queue, AccessKeyID: "a"},
+		"verify.expect": {QueueURL: queue, Verify: &task.Check{Read: "db.query", Expect: "observed.count =="}},
 	} {
 		_, err := activities.NewSQS("s", config)
 		assert.ErrorContains(t, err, field)
