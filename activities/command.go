@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,8 +59,6 @@ func (a commandArgs) Validate() error {
 	return nil
 }
 
-var secretVariable = regexp.MustCompile(`(?i)token|secret|passw|credential|key`)
-
 // NewCommands returns a connection that runs the named commands in one
 // directory, and checks the files below it.
 func NewCommands(name string, config CommandsConfig) (*Connection, error) {
@@ -113,15 +112,8 @@ func (p program) addTo(c *Connection) error {
 	if err := (declaredWrite{effect: EffectCreate, verify: p.Verify}).validate(); err != nil {
 		return err
 	}
-	for variable, value := range p.Env {
-		if secretVariable.MatchString(variable) {
-			c.Secrets = append(c.Secrets, value)
-		}
-	}
-	summary := p.Summary
-	if summary == "" {
-		summary = "Run " + p.Run[0] + "." // its arguments may hold a secret
-	}
+	c.Secrets = append(c.Secrets, credentialsIn(p.Env)...)
+	summary := cmp.Or(p.Summary, "Run "+p.Run[0]+".") // its arguments may hold a secret
 	if p.ReadOnly {
 		AddRead(c, p.name, Read[commandArgs]{Summary: summary, Schema: p.schema(), Read: p.read})
 	} else {
