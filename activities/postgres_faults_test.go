@@ -242,6 +242,9 @@ func TestPostgresLaggingStandby(t *testing.T) {
 			return nil
 		})
 	}
+	misdirected := openSystem(t, activities.NewPostgres, activities.PostgresConfig{URL: standby.Mirror(t, database)})
+	assert.Equal(t, "not_primary", misdirected.finds("insert", pgAddSecond, task.VerdictUnreadable).Code)
+
 	pgtest.Exec(t, standby.URL("postgres"), "SELECT pg_wal_replay_resume()")
 	s.finds("insert", pgAddSecond, task.VerdictMatched)
 	s.finds("update", pgRefundFirst, task.VerdictMatched)

@@ -67,11 +67,10 @@ func (s system) reads(operation, args string) task.Value {
 	return object.State
 }
 
-func (s system) refuses(operation, args, code string) *verifiers.Error {
+func (s system) refuses(operation, args, code string) {
 	s.t.Helper()
 	_, err := s.registry.Read(s.ctx, "s."+operation, s.parse(args))
 	var known *verifiers.Error
 	require.ErrorAs(s.t, err, &known, args)
 	require.Equal(s.t, code, known.Code, "%s: %v", args, err)
-	return known
 }

@@ -42,6 +42,8 @@ func (p Postgres) read(ctx context.Context, look func(pgx.Tx) error) error {
 	defer func() { _ = tx.Rollback(ctx) }() // the pool drops a connection that this fails on
 	if p.Reader != p.Primary {
 		err = primary.awaitOn(ctx, tx)
+	} else if err = tx.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&primary.standby); primary.standby {
+		err = notPrimary()
 	}
 	if err == nil {
 		// With fewer digits, two different floats could print alike.
@@ -101,7 +103,7 @@ func (s postgresServer) awaitOn(ctx context.Context, tx pgx.Tx) error {
 		case err != nil:
 			return err
 		case s.standby:
-			return Errorf(Denied, "not_primary", "url reaches a standby, so nothing says how far behind read_url is")
+			return notPrimary()
 		case reader.database != s.database || !reader.standby && reader.started != s.started:
 			return Errorf(Denied, "other_database", "read_url reaches neither the database of url nor a physical standby of it")
 		case !reader.standby || reader.position >= s.position:
@@ -114,6 +116,10 @@ func (s postgresServer) awaitOn(ctx context.Context, tx pgx.Tx) error {
 		}
 		time.Sleep(pause)
 	}
+}
+
+func notPrimary() error {
+	return Errorf(Denied, "not_primary", "url reaches a standby, and nothing says how far behind that is; give the primary as url and the standby as read_url")
 }
 
 // postgresError gives an error from the server its kind, with the SQLSTATE as its code.
