@@ -11,7 +11,7 @@ type Resume struct {
 	// Drop takes steps or checks out of the contract. The best ending is then
 	// accepted_partial.
 	Drop []string `json:"drop,omitempty"`
-	// AcceptPartial closes the task as it stands and sends nothing more.
+	// AcceptPartial closes the task as it stands. Only finally steps still run.
 	AcceptPartial bool `json:"accept_partial,omitempty"`
 	// Stop closes it as cancelled.
 	Stop    bool         `json:"stop,omitempty"`

@@ -39,7 +39,7 @@ type Result struct {
 	Output   Value  `json:"output,omitzero"`
 	// Skipped is true for a step whose if was false or that was dropped.
 	Skipped bool `json:"skipped,omitempty"`
-	// Stored is the digest under which the ledger holds an Observed that is too
-	// large for a workflow history. Expressions never see it.
+	// Stored is the step under which the ledger holds a result that is too large
+	// for a workflow history. Expressions never see it.
 	Stored string `json:"stored,omitempty"`
 }

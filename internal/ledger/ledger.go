@@ -1,0 +1,140 @@
+// Package ledger stores what must outlive a workflow history: contracts,
+// claims, results, records, once keys, dead letters and circuits.
+//
+// It runs on SQLite or PostgreSQL, with the same SQL. It schedules nothing and
+// decides nothing; the rules are in the activities that use its transactions.
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	_ "modernc.org/sqlite" // the driver
+)
+
+// ErrNotFound reports a row that the ledger lacks.
+var ErrNotFound = errors.New("not in the ledger")
+
+// Ledger is an open ledger. It is safe for concurrent use, also by several processes.
+type Ledger struct {
+	id       string
+	postgres bool
+	// SQLite has one writer at a time, so its writers queue for one connection
+	// rather than poll for the file's lock.
+	writer, reader *sql.DB
+}
+
+// Open opens a postgres:// URL or the path of a SQLite file, and creates or
+// migrates the schema. Its errors never hold a password.
+func Open(ctx context.Context, location string) (*Ledger, error) {
+	open := openSQLite
+	if strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://") {
+		open = openPostgres
+	} else if strings.Contains(location, "://") || location == "" {
+		return nil, errors.New("ledger: give the path of a file or a postgres:// URL")
+	}
+	l, name, err := open(location)
+	if err != nil {
+		return nil, fmt.Errorf("ledger: %w", err)
+	}
+	if err := l.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("ledger %s: %w", name, err), l.Close())
+	}
+	return l, nil
+}
+
+func openPostgres(location string) (*Ledger, string, error) {
+	config, err := pgx.ParseConfig(location)
+	if err != nil {
+		return nil, "", errors.New("the postgres:// URL cannot be parsed") // The cause may quote the password.
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 10 * time.Second
+	}
+	// A frozen worker must not keep a task's row locked, and a claim must be on
+	// disk before its request leaves, whatever the server's defaults.
+	const settings = `SET idle_in_transaction_session_timeout = '10s';
+		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, settings)
+		return err
+	}))
+	db.SetMaxOpenConns(postgresConnections)
+	db.SetMaxIdleConns(postgresConnections)
+	db.SetConnMaxIdleTime(5 * time.Minute)
+	return &Ledger{postgres: true, writer: db, reader: db}, fmt.Sprintf("%s:%d/%s", config.Host, config.Port, config.Database), nil
+}
+
+const (
+	postgresConnections = 10
+	sqliteReaders       = 4
+)
+
+func openSQLite(path string) (*Ledger, string, error) {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	// SQLite would create the file for all to read. One that exists is left
+	// alone: closing it would drop the locks that this process holds on it.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600); err == nil {
+		_ = file.Close()
+	}
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	dsn := address.String() + "?_pragma=busy_timeout(5000)"
+	writer, err := sql.Open("sqlite", dsn+"&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_txlock=immediate")
+	if err != nil {
+		return nil, "", err
+	}
+	reader, err := sql.Open("sqlite", dsn+"&_pragma=query_only(1)")
+	if err != nil {
+		return nil, "", errors.Join(err, writer.Close())
+	}
+	writer.SetMaxOpenConns(1)
+	reader.SetMaxOpenConns(sqliteReaders)
+	reader.SetMaxIdleConns(sqliteReaders)
+	return &Ledger{writer: writer, reader: reader}, path, nil
+}
+
+// ID is random, and names this ledger for as long as it exists.
+func (l *Ledger) ID() string { return l.id }
+
+// Ping checks that the ledger can be read and is still the one that was opened.
+func (l *Ledger) Ping(ctx context.Context) error {
+	var id string
+	if err := l.reader.QueryRowContext(ctx, `SELECT id FROM ledger`).Scan(&id); err != nil {
+		return fmt.Errorf("ledger: %w", err)
+	}
+	if id != l.id {
+		return fmt.Errorf("ledger: it was %s and is now %s", l.id, id)
+	}
+	return nil
+}
+
+// Close closes the ledger.
+func (l *Ledger) Close() error { return errors.Join(l.reader.Close(), l.writer.Close()) }
+
+// Counts are the things in a ledger that wait for a person.
+type Counts struct{ Waiting, DeadLetters, OpenCircuits int }
+
+// Counts counts over all namespaces.
+func (l *Ledger) Counts(ctx context.Context) (Counts, error) {
+	var c Counts
+	err := l.reader.QueryRowContext(ctx, `SELECT
+		(SELECT count(*) FROM tasks WHERE status = 'awaiting_confirmation'),
+		(SELECT count(*) FROM letters WHERE closed_at = 0),
+		(SELECT count(*) FROM circuits WHERE probe_at <> 0)`).Scan(&c.Waiting, &c.DeadLetters, &c.OpenCircuits)
+	return c, err
+}

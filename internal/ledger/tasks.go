@@ -1,0 +1,112 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// Ref names a task.
+type Ref struct {
+	Namespace string `json:"namespace"`
+	ID        string `json:"id"`
+}
+
+// Task is what all runs of a task share.
+type Task struct {
+	Ref
+	Status    task.Status `json:"status"`
+	StartedAt time.Time   `json:"started_at"`
+	// Budget is the contract's, with what resumes have changed.
+	Budget task.Budget `json:"budget,omitzero"`
+	Spent  task.Spent  `json:"spent,omitzero"`
+	// Seq counts the task's keys, and so orders its writes.
+	Seq int64 `json:"seq,omitempty"`
+
+	// Run is the only run that may claim, and Saves the number of its last save.
+	Run   string `json:"run"`
+	Saves int    `json:"saves,omitempty"`
+	// Handover is the digest of the state that Run passes to its continuation.
+	Handover string `json:"handover,omitempty"`
+
+	// Halt is a cancel, a rejection or a person's closing. Only a resume lifts it.
+	Halt    *wire.Stop `json:"halt,omitempty"`
+	Dropped []string   `json:"dropped,omitempty"`
+	// Resumes holds the original run and the signature of each resume, since
+	// neither may be used twice. The latest was applied in ResumeRun, by Resumer.
+	Resumes   []string        `json:"resumes,omitempty"`
+	ResumeRun string          `json:"resume_run,omitempty"`
+	Resumer   *task.Authority `json:"resumer,omitempty"`
+
+	// Undoing is set by the first undo, after which the task never goes forward.
+	Undoing *wire.Stop `json:"undoing,omitempty"`
+	Undone  bool       `json:"undone,omitempty"`
+	// Pruned means that its writes are gone, so it must never run again.
+	Pruned bool `json:"pruned,omitempty"`
+}
+
+// Task reads a task and, in an update, locks it.
+func (tx *Tx) Task(ref Ref) (*Task, error) {
+	return one[Task](tx, `SELECT state FROM tasks WHERE namespace = $1 AND id = $2`+tx.lock, ref.Namespace, ref.ID)
+}
+
+// AddTask stores a new task. It fails if another transaction has just done so.
+func (tx *Tx) AddTask(t *Task) error {
+	return tx.put(t, `INSERT INTO tasks (namespace, id, status, updated_at, state) VALUES ($1, $2, $3, $4, $5)`,
+		t.Namespace, t.ID, string(t.Status), micros(time.Now()))
+}
+
+// PutTask stores the changes to a task.
+func (tx *Tx) PutTask(t *Task) error {
+	return tx.put(t, `UPDATE tasks SET status = $3, updated_at = $4, state = $5 WHERE namespace = $1 AND id = $2`,
+		t.Namespace, t.ID, string(t.Status), micros(time.Now()))
+}
+
+// Document names a value of type T that belongs to a task.
+type Document[T any] string
+
+// The documents that every task has.
+const (
+	Contract Document[task.Task]   = "contract"
+	Record   Document[task.Record] = "record"
+)
+
+// Get reads the document.
+func (d Document[T]) Get(tx *Tx, ref Ref) (*T, error) {
+	return one[T](tx, `SELECT body FROM documents WHERE namespace = $1 AND task = $2 AND name = $3`, ref.Namespace, ref.ID, string(d))
+}
+
+// Put stores or replaces the document.
+func (d Document[T]) Put(tx *Tx, ref Ref, value T) error {
+	return tx.put(value, `INSERT INTO documents (namespace, task, name, body) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (namespace, task, name) DO UPDATE SET body = excluded.body`, ref.Namespace, ref.ID, string(d))
+}
+
+// Result is what a step that is not a write gave.
+type Result struct {
+	Finding task.Finding `json:"finding,omitzero"`
+	Output  task.Value   `json:"output,omitzero"`
+	// Question is a digest of what was asked, so that a changed step is not answered from here.
+	Question string `json:"question,omitempty"`
+	// Seq is the task's at the time.
+	Seq int64 `json:"seq,omitempty"`
+}
+
+// ResultOf names the result of a step.
+func ResultOf(step string) Document[Result] { return Document[Result]("result/" + step) }
+
+// List is a loop's frozen list.
+type List struct {
+	Items []wire.LoopItem `json:"items"`
+	// Source is a digest of the templates and inputs that gave the items.
+	Source string `json:"source"`
+}
+
+// ListOf names the list of a loop.
+func ListOf(loop string) Document[List] { return Document[List]("list/" + loop) }
+
+// ClickOf names a worker's word that Slack delivered this answer.
+func ClickOf(answer task.Answer) Document[time.Time] {
+	return Document[time.Time]("click/" + digest(answer.Request, string(answer.Decision), answer.By))
+}

@@ -1,0 +1,145 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Tx reads and changes the ledger. It lasts for one [Ledger.Update] or [Ledger.View].
+type Tx struct {
+	ctx context.Context //nolint:containedctx // As in sql.Tx, the context is the transaction's own.
+	db  interface {
+		ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+		QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+	}
+	// lock ends a SELECT whose row must not change before the commit.
+	lock string
+}
+
+// Update runs change in one transaction, which is durable when Update returns
+// nil. Changes to one task exclude each other from their call of [Tx.Task] on.
+func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
+	var options sql.TxOptions
+	tx := Tx{ctx: ctx}
+	if l.postgres {
+		options.Isolation, tx.lock = sql.LevelReadCommitted, " FOR UPDATE"
+	}
+	open, err := l.writer.BeginTx(ctx, &options)
+	if err != nil {
+		return failure(err)
+	}
+	defer func() { _ = open.Rollback() }() // No effect after a commit.
+	tx.db = open
+	if err := change(&tx); err != nil {
+		return err
+	}
+	return failure(open.Commit())
+}
+
+// View runs look on what is committed. It takes no lock, and is no snapshot.
+func (l *Ledger) View(ctx context.Context, look func(*Tx) error) error {
+	return look(&Tx{ctx: ctx, db: l.reader})
+}
+
+func (tx *Tx) exec(query string, args ...any) error {
+	_, err := tx.db.ExecContext(tx.ctx, query, args...)
+	return failure(err)
+}
+
+// scalar runs a query that gives one value, or [ErrNotFound].
+func scalar[T any](tx *Tx, query string, args ...any) (T, error) {
+	var value T
+	err := tx.db.QueryRowContext(tx.ctx, query, args...).Scan(&value)
+	return value, failure(err)
+}
+
+// column runs a query that gives one value in each row.
+func column[T any](tx *Tx, query string, args ...any) ([]T, error) {
+	rows, err := tx.db.QueryContext(tx.ctx, query, args...)
+	if err != nil {
+		return nil, failure(err)
+	}
+	defer func() { _ = rows.Close() }()
+	var values []T
+	for rows.Next() {
+		var value T
+		if err := rows.Scan(&value); err != nil {
+			return nil, failure(err)
+		}
+		values = append(values, value)
+	}
+	return values, failure(rows.Err())
+}
+
+// one is [scalar] for a column of JSON.
+func one[T any](tx *Tx, query string, args ...any) (*T, error) {
+	state, err := scalar[[]byte](tx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	row := new(T)
+	return row, failure(json.Unmarshal(state, row))
+}
+
+// all is [column] for a column of JSON.
+func all[T any](tx *Tx, query string, args ...any) ([]*T, error) {
+	states, err := column[[]byte](tx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]*T, len(states))
+	for i, state := range states {
+		rows[i] = new(T)
+		if err := json.Unmarshal(state, rows[i]); err != nil {
+			return nil, failure(err)
+		}
+	}
+	return rows, nil
+}
+
+// put runs a statement whose last parameter is row, as JSON.
+func (tx *Tx) put(row any, query string, args ...any) error {
+	state, err := json.Marshal(row)
+	if err != nil {
+		return failure(err)
+	}
+	return tx.exec(query, append(args, string(state))...)
+}
+
+func failure(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, sql.ErrNoRows):
+		return ErrNotFound
+	default:
+		return fmt.Errorf("ledger: %w", err)
+	}
+}
+
+func micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
+
+func flag(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// digest names parts of any length and content in a form that fits an index.
+func digest(parts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:20])
+}

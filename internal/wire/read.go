@@ -1,0 +1,87 @@
+package wire
+
+import "github.com/readback/readback/task"
+
+// The activities that read and evaluate.
+var (
+	// Read runs a read step, a check or a precondition once.
+	Read = Activity[ReadInput, Reading]{"Read"}
+	// Evaluate resolves a template that refers to a result held in the ledger.
+	Evaluate = Activity[EvaluateInput, Evaluated]{"Evaluate"}
+	// PlanLoop freezes a loop's list, and works out its writes and their cost.
+	PlanLoop = Activity[PlanInput, Plan]{"PlanLoop"}
+	// ListItems gives a page of a frozen list.
+	ListItems = Activity[ItemsInput, []LoopItem]{"ListItems"}
+)
+
+// ReadInput is the input of [Read].
+type ReadInput struct {
+	Pin
+	Step      string        `json:"step"`
+	Operation string        `json:"operation"`
+	Args      task.Value    `json:"args,omitzero"`
+	Expect    string        `json:"expect,omitempty"`
+	Scope     task.Scope    `json:"scope,omitzero"`
+	Timeout   task.Duration `json:"timeout"`
+	// Keep returns the step's earlier result, without reading, if a write has
+	// been made on the strength of it.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// Reading is the result of [Read].
+type Reading struct {
+	// Busy means that the connection had no room for the read. Nothing else is set.
+	Busy    task.Duration `json:"busy,omitempty"`
+	Finding task.Finding  `json:"finding,omitzero"`
+	// Stored means that Finding.Observed is only an excerpt.
+	Stored bool `json:"stored,omitempty"`
+	// Hopeless means that this read can never work.
+	Hopeless bool `json:"hopeless,omitempty"`
+}
+
+// EvaluateInput is the input of [Evaluate].
+type EvaluateInput struct {
+	Pin
+	Template task.Value `json:"template"`
+	Scope    task.Scope `json:"scope"`
+}
+
+// Evaluated is the result of [Evaluate].
+type Evaluated struct {
+	Value task.Value `json:"value,omitzero"`
+	Error string     `json:"error,omitempty"`
+}
+
+// PlanInput is the input of [PlanLoop].
+type PlanInput struct {
+	Pin
+	Loop  string     `json:"loop"`
+	Scope task.Scope `json:"scope"`
+}
+
+// Plan is the result of [PlanLoop].
+type Plan struct {
+	Stop  *Stop `json:"stop,omitempty"`
+	Items int   `json:"items"`
+	// Shown has the writes still to make, if the loop has an approve.
+	Shown task.Shown `json:"shown,omitzero"`
+	// Gates are those that the policy sets on any of them.
+	Gates []task.Gate `json:"gates,omitempty"`
+	// Exact names the steps whose arguments the rows show.
+	Exact []string `json:"exact,omitempty"`
+	// Unpriced names the steps that move an amount which the rows cannot show.
+	Unpriced []string `json:"unpriced,omitempty"`
+}
+
+// ItemsInput is the input of [ListItems].
+type ItemsInput struct {
+	Pin
+	Loop string `json:"loop"`
+	From int    `json:"from"`
+}
+
+// LoopItem is one item of a frozen list.
+type LoopItem struct {
+	Key   string     `json:"key"`
+	Value task.Value `json:"value"`
+}

@@ -1,0 +1,100 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/readback/readback/task"
+)
+
+// The activities that open, save and inspect a run.
+var (
+	// Begin validates the input, pins the contract and makes this the task's current run.
+	Begin = Activity[BeginInput, Begun]{"Begin"}
+	// Save stores the record, and with a final one opens or closes a dead letter.
+	Save = Activity[SaveInput, None]{"Save"}
+	// Prove checks the signature or the Slack click behind an answer.
+	Prove = Activity[ProveInput, Proved]{"Prove"}
+	// Operate serves the operator workflow.
+	Operate = Activity[OperateInput, task.OperatorReply]{"Operate"}
+)
+
+// BeginInput is the input of [Begin].
+type BeginInput struct {
+	Pin
+	// Document is the workflow's argument, undecoded.
+	Document []byte `json:"document,omitempty"`
+	// Origin is the run's ID before any reset. A resume is applied once for each.
+	Origin string `json:"origin"`
+	// Previous is the run that this one continues. There is then no Document.
+	Previous string `json:"previous,omitempty"`
+	// Handover is the digest of the state that Previous handed over.
+	Handover string `json:"handover,omitempty"`
+}
+
+// Begun is the result of [Begin].
+type Begun struct {
+	Pin
+	SearchAttributes bool `json:"search_attributes,omitempty"`
+	// Closed is the run's whole answer if there is nothing to do: the input is
+	// invalid, or the task has been closed for good.
+	Closed *task.Record `json:"closed,omitempty"`
+
+	// Contract has the budget that is now in force.
+	Contract task.Task   `json:"contract,omitzero"`
+	Policy   task.Policy `json:"policy,omitempty"`
+	// Hide names the sensitive fields of each connection.
+	Hide      map[string][]string `json:"hide,omitempty"`
+	StartedAt time.Time           `json:"started_at,omitzero"`
+	Spent     task.Spent          `json:"spent,omitzero"`
+	Dropped   []string            `json:"dropped,omitempty"`
+
+	// Continued means that the handover is the one that the ledger expects.
+	Continued bool `json:"continued,omitempty"`
+	// Again means that the task has run before, and Earlier is what it left.
+	Again   bool         `json:"again,omitempty"`
+	Earlier *task.Record `json:"earlier,omitempty"`
+	// Resumed means that this run's input carried a resume, by Resumer.
+	Resumed bool            `json:"resumed,omitempty"`
+	Resumer *task.Authority `json:"resumer,omitempty"`
+	// Resume is that resume, for the record's notes.
+	Resume *task.Resume `json:"resume,omitempty"`
+
+	// Halt is a cancel, a rejection or a person's closing that still holds.
+	Halt *Stop `json:"halt,omitempty"`
+	// Undoing is the failure for which effects have begun to be undone.
+	Undoing *Stop `json:"undoing,omitempty"`
+}
+
+// SaveInput is the input of [Save].
+type SaveInput struct {
+	Pin
+	// Number orders the saves of one run.
+	Number int         `json:"number"`
+	Record task.Record `json:"record"`
+	// Halt is stored even for a stale run, so that no later run overlooks it.
+	Halt *Stop `json:"halt,omitempty"`
+	// Culprit is the step that a final record's dead letter is about.
+	Culprit string `json:"culprit,omitempty"`
+	// Undone means that there is nothing left to undo.
+	Undone bool `json:"undone,omitempty"`
+	// Handover is the digest of the state that the next run will get.
+	Handover string `json:"handover,omitempty"`
+}
+
+// ProveInput is the input of [Prove].
+type ProveInput struct {
+	Pin
+	Answer task.Answer `json:"answer"`
+}
+
+// Proved is the result of [Prove].
+type Proved struct {
+	// Refusal is empty if the answer is verified.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// OperateInput is the input of [Operate].
+type OperateInput struct {
+	Pin
+	task.OperatorRequest
+}
