@@ -53,3 +53,19 @@ type Observer interface {
 	// Ended is called once for each run that ends.
 	Ended(ctx context.Context, record task.Record)
 }
+
+type unlimited struct{}
+
+func (unlimited) Admit(context.Context, Call) (func(), time.Duration) { return func() {}, 0 }
+
+type unobserved struct{}
+
+func (unobserved) Sending(ctx context.Context, _ Call) (context.Context, func(task.Reply)) {
+	return ctx, func(task.Reply) {}
+}
+
+func (unobserved) Reading(ctx context.Context, _ Call) (context.Context, func(task.Finding)) {
+	return ctx, func(task.Finding) {}
+}
+
+func (unobserved) Ended(context.Context, task.Record) {}

@@ -25,10 +25,17 @@ func (r *Registry) Observe(ctx context.Context, l Lookup) task.Finding {
 	if err != nil {
 		return verifiers.Unreadable(err)
 	}
-	l.Scope.Args, l.Scope.Key, l.Scope.Reply = l.Write.Args, l.Write.Key, l.Write.Receipt
+	check := func(l Lookup) task.Finding { return r.layers(ctx, op, l) }
+	if op.around != nil {
+		return r.secrets.finding(op.around(ctx, l, check), op.Hide)
+	}
+	return r.secrets.finding(check(l), op.Hide)
+}
 
-	// Each layer can only take a match away: the connector's verifier, the
-	// connection's check, the step's check, and last the step's expect.
+// layers applies the connector's verifier, the connection's check, the step's
+// check, and last the step's expect. Each can only take a match away.
+func (r *Registry) layers(ctx context.Context, op *operation, l Lookup) task.Finding {
+	l.Scope.Args, l.Scope.Key, l.Scope.Reply = l.Write.Args, l.Write.Key, l.Write.Receipt
 	finding := verifiers.Unreadable(fmt.Errorf("%s has no verify", op.Name))
 	first := op.observe == nil
 	if !first {
@@ -46,7 +53,7 @@ func (r *Registry) Observe(ctx context.Context, l Lookup) task.Finding {
 	if finding.Verdict == task.VerdictMatched {
 		finding = expect(finding, l.Expect, l.Scope)
 	}
-	return r.secrets.finding(finding, op.Hide)
+	return finding
 }
 
 // narrow applies a further check to a write that is known to have landed. What

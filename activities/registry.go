@@ -21,16 +21,21 @@ type Registry struct {
 
 	operations map[string]*operation
 	secrets    *scrubber
+	// hidden names the sensitive fields of each connection that has any.
+	hidden map[string][]string
 }
 
 var _ task.Catalog = (*Registry)(nil)
 
 // NewRegistry gathers connections, and reports every mistake in their definitions.
 func NewRegistry(connections ...*Connection) (*Registry, error) {
-	r := &Registry{operations: map[string]*operation{}, secrets: newScrubber(connections)}
+	r := &Registry{operations: map[string]*operation{}, secrets: newScrubber(connections), hidden: map[string][]string{}}
 	var errs []error
 	for _, c := range connections {
 		errs = append(errs, c.errs...)
+		if len(c.Hide) > 0 {
+			r.hidden[c.Name] = c.Hide
+		}
 		for _, op := range c.operations {
 			if r.operations[op.Name] != nil {
 				errs = append(errs, fmt.Errorf("operation %s is defined twice", op.Name))
@@ -78,6 +83,15 @@ func (r *Registry) CheckModel(name string) error {
 		return errors.New("this worker has no models")
 	}
 	return r.Models(name)
+}
+
+func (r *Registry) hasConnection(name string) bool {
+	for _, op := range r.operations {
+		if op.connection.Name == name {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *Registry) find(name string, kind task.Kind) (*operation, error) {

@@ -59,7 +59,7 @@ func (t singleShot) RoundTrip(req *http.Request) (*http.Response, error) {
 // that was never made surely had no effect.
 func NoReply(err error) task.Reply {
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
-		return task.Reply{Class: task.ReplyThrottled, Code: "unreachable", Message: err.Error()}
+		return task.Reply{Class: task.ReplyThrottled, Code: string(task.CodeUnreachable), Message: err.Error()}
 	}
 	return task.Reply{Class: task.ReplyUnknown, Code: "no_reply", Message: err.Error()}
 }

@@ -1,7 +1,9 @@
 package task
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -69,8 +71,23 @@ func (g Gate) Patience() time.Duration {
 }
 
 // Admits reports whether the gate takes an answer from this person with this proof.
-func (g Gate) Admits(by string, proof Proof) bool {
-	return (len(g.By) == 0 || slices.Contains(g.By, by)) && (g.Proof != ProofVerified || proof == ProofVerified)
+func (g Gate) Admits(by string, proof Proof) bool { return g.Refuses(by, proof) == "" }
+
+// Refuses says why the gate does not admit a person, or is empty.
+func (g Gate) Refuses(by string, proof Proof) string {
+	switch {
+	case len(g.By) > 0 && !slices.Contains(g.By, by):
+		return fmt.Sprintf("%q is not one of %s", by, strings.Join(g.By, ", "))
+	case g.Proof == ProofVerified && proof != ProofVerified:
+		return "a typed name is not enough; sign with an SSH key that the worker knows"
+	default:
+		return ""
+	}
+}
+
+// PassedBy reports whether one of the approvals is from somebody whom the gate admits.
+func (g Gate) PassedBy(approvals []Approval) bool {
+	return slices.ContainsFunc(approvals, func(a Approval) bool { return a.Decision == DecisionApprove && g.Admits(a.By, a.Proof) })
 }
 
 // Proof says how well a person's name is known.

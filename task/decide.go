@@ -104,6 +104,9 @@ func Decide(s Situation) Move {
 		return Move{Action: ActionRenew}
 	case s.absent():
 		return s.missing()
+	case f.Code == string(CodeNoLookup) && s.basis() == BasisDedup:
+		// Only a reply can say where the effect is, and a resend brings it.
+		return s.missing()
 	case f.Verdict == VerdictMismatch:
 		return s.mismatched()
 	default:
@@ -163,6 +166,9 @@ func (s Situation) missing() Move {
 	switch last := s.Tally.Last; {
 	case s.Tally.Replayed:
 		return s.stop(StatusUnknown, "the target remembers a success for this key, and a read finds nothing")
+	case last.Class == ReplyConflict && s.Redo && s.Traits.Searchable && s.Finding.Verdict == VerdictAbsent:
+		// The search rules out that the conflict was with our own lost write.
+		return Move{Action: ActionRedo}
 	case last.Class == ReplyConflict, last.Class == ReplyRejected && !s.Fresh:
 		return s.Abandon(last.refusal())
 	case basis == "":
@@ -195,7 +201,7 @@ func (s Situation) basis() Basis {
 func (s Situation) send(basis Basis) Move {
 	last := s.Tally.Last
 	patience := MaxThrottling
-	if last.Code == "unreachable" {
+	if last.Code == string(CodeUnreachable) {
 		patience = max(s.Settle, DefaultSettle)
 	}
 	switch {

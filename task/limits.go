@@ -13,6 +13,11 @@ const (
 	// MaxItems and MaxConcurrency bound a loop's max_items and concurrency.
 	MaxItems       = 10000
 	MaxConcurrency = 50
+	// MaxItemSize and MaxItemKeySize bound one item of a loop and its item_key.
+	MaxItemSize    = 64 << 10
+	MaxItemKeySize = 200
+	// MaxBatchSize bounds the rows that a loop's approve shows.
+	MaxBatchSize = 1400 << 10
 	// MaxAttempts bounds budget.attempts.
 	MaxAttempts = 100
 )

@@ -43,6 +43,15 @@ type Record struct {
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 }
 
+// NewRecord returns the record of a task that has done nothing yet. Its lists
+// are empty and not nil, as JSON readers expect.
+func NewRecord(id string) Record {
+	return Record{
+		TaskID: id, Outcome: Outcome{Status: StatusRunning}, Authority: Authority{Kind: AuthorityNone},
+		SuccessCriteria: []string{}, Evidence: []string{}, Effects: []Effect{}, Steps: []StepRecord{}, Pending: []Request{}, Remaining: []string{},
+	}
+}
+
 // MaxNotes caps [Record.Notes].
 const MaxNotes = 50
 

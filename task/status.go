@@ -88,6 +88,10 @@ const (
 	CodeAttempts         Code = "attempts"
 	CodeTime             Code = "time"
 	CodeMoney            Code = "money"
+	// CodeUnreachable means that no connection to the target could be made.
+	CodeUnreachable Code = "unreachable"
+	// CodeNoLookup means that a write cannot be looked for without its reply.
+	CodeNoLookup Code = "no_lookup"
 )
 
 // MarshalJSON writes the empty code as null.

@@ -1,6 +1,9 @@
 package task
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Task is the contract: what to do, what counts as done, and who must agree.
 // As JSON it is the argument of the AgentTask workflow.
@@ -22,6 +25,16 @@ type Task struct {
 	// Resume carries a person's decision about a stopped task. With it, the
 	// rest of the document may be left out.
 	Resume *Resume `json:"resume,omitempty"`
+}
+
+// Step returns the step, check or finally step with the given ID.
+func (t Task) Step(id string) (Step, bool) {
+	for _, step := range slices.Concat(t.Steps, t.Accept, t.Finally) {
+		if step.ID == id {
+			return step, true
+		}
+	}
+	return Step{}, false
 }
 
 // Step is a write, a read, a loop, an agent or a judge; see [Step.Kind].
@@ -180,40 +193,3 @@ const (
 	OnItemFailureStop     OnItemFailure = "stop"
 	OnItemFailureContinue OnItemFailure = "continue"
 )
-
-// Budget bounds a task over all of its runs. A zero field sets no bound, but
-// Attempts defaults to [DefaultAttempts].
-type Budget struct {
-	// Time does not run while a person is asked.
-	Time Duration `json:"time,omitempty"`
-	// Attempts counts sends per step. Throttling spends time, not attempts.
-	Attempts int `json:"attempts,omitempty"`
-	// Money is in minor units by currency. Once it is set, a currency that it
-	// does not name has a budget of zero.
-	Money map[string]int64 `json:"money,omitempty"`
-	ModelBudget
-}
-
-// SendsPerStep returns Attempts or its default.
-func (b Budget) SendsPerStep() int {
-	if b.Attempts == 0 {
-		return DefaultAttempts
-	}
-	return b.Attempts
-}
-
-// Spent is what a task has used over all of its runs.
-type Spent struct {
-	Time Duration `json:"time,omitempty"`
-	// Attempts is the most that any one step has used.
-	Attempts int `json:"attempts,omitempty"`
-	// Money includes sends whose effect is unknown.
-	Money map[string]int64 `json:"money,omitempty"`
-	ModelSpend
-}
-
-// Money is an amount in a currency's minor unit.
-type Money struct {
-	Amount   int64  `json:"amount"`
-	Currency string `json:"currency"`
-}

@@ -34,8 +34,9 @@ type Task struct {
 	Halt    *wire.Stop `json:"halt,omitempty"`
 	Dropped []string   `json:"dropped,omitempty"`
 	// Resumes holds the original run and the signature of each resume, since
-	// neither may be used twice. The latest was applied in ResumeRun, by Resumer.
+	// neither may be used twice. The latest, Resume, was applied in ResumeRun.
 	Resumes   []string        `json:"resumes,omitempty"`
+	Resume    *task.Resume    `json:"resume,omitempty"`
 	ResumeRun string          `json:"resume_run,omitempty"`
 	Resumer   *task.Authority `json:"resumer,omitempty"`
 

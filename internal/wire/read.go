@@ -55,7 +55,7 @@ type Evaluated struct {
 // PlanInput is the input of [PlanLoop].
 type PlanInput struct {
 	Pin
-	Loop  string     `json:"loop"`
+	Loop  task.Step  `json:"loop"`
 	Scope task.Scope `json:"scope"`
 }
 
@@ -85,3 +85,6 @@ type LoopItem struct {
 	Key   string     `json:"key"`
 	Value task.Value `json:"value"`
 }
+
+// Name is loop[key].
+func (i LoopItem) Name(loop string) string { return loop + "[" + i.Key + "]" }

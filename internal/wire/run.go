@@ -53,11 +53,9 @@ type Begun struct {
 	// Again means that the task has run before, and Earlier is what it left.
 	Again   bool         `json:"again,omitempty"`
 	Earlier *task.Record `json:"earlier,omitempty"`
-	// Resumed means that this run's input carried a resume, by Resumer.
-	Resumed bool            `json:"resumed,omitempty"`
+	// Resume is the one that this run's input carried. Resumer gave the task's latest.
+	Resume  *task.Resume    `json:"resume,omitempty"`
 	Resumer *task.Authority `json:"resumer,omitempty"`
-	// Resume is that resume, for the record's notes.
-	Resume *task.Resume `json:"resume,omitempty"`
 
 	// Halt is a cancel, a rejection or a person's closing that still holds.
 	Halt *Stop `json:"halt,omitempty"`

@@ -34,6 +34,10 @@ const (
 	RoleNotify Role = "notify"
 )
 
+// Cancellable reports whether a cancel stops writes of this role. The others
+// tell people about the cancel.
+func (r Role) Cancellable() bool { return r == RoleStep || r == RoleUndo }
+
 // Spec is a write as it was decided. The first claim pins it.
 type Spec struct {
 	Role      Role          `json:"role"`
@@ -53,6 +57,19 @@ type Spec struct {
 	Undoes  *task.Key `json:"undoes,omitempty"`
 	Failure *Stop     `json:"failure,omitempty"`
 }
+
+// Ruling is what a policy says about the write.
+func (s Spec) Ruling(policy task.Policy) task.Ruling {
+	if s.Role == RoleNotify {
+		// It can be denied, but asking about a question would never end.
+		return task.Ruling{Denied: policy.Apply(s.Operation, s.Args, string(s.Role)).Denied}
+	}
+	return policy.Apply(s.Operation, s.Args, s.Once)
+}
+
+// ReadTimeout bounds a read for a step with the given timeout. A search takes
+// many requests, so a step's short timeout does not cut it off.
+func ReadTimeout(timeout task.Duration) time.Duration { return max(timeout.Std(), 10*time.Second) }
 
 // WriteInput is the input of [Write].
 type WriteInput struct {
