@@ -30,6 +30,8 @@ type jsonReader struct {
 	// at is the position of offset.
 	offset int
 	at     position
+	// values counts what has been read. Each takes at least two bytes, with its comma.
+	values int
 }
 
 func (r *jsonReader) next() (json.Token, position) {
@@ -41,6 +43,9 @@ func (r *jsonReader) next() (json.Token, position) {
 
 func (r *jsonReader) value(field string, depth int) (*docNode, Problems) {
 	token, at := r.next()
+	if r.values++; r.values > MaxTaskSize/2 {
+		return nil, at.tooLarge(field)
+	}
 	switch token := token.(type) {
 	case string:
 		return &docNode{kind: docString, at: at, text: token}, nil

@@ -2,8 +2,10 @@ package task
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 
@@ -34,7 +36,7 @@ var yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 // brings the same error about.
 func yamlSyntaxProblem(text string, err error) Problems {
 	message := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
-	// A search in a large file stops after a few rounds, and is only near the place.
+	// Each round parses the text again, so in a large file the library's line must do.
 	effort := 2 * MaxFileSize
 	offset := sort.Search(len(text), func(i int) bool {
 		if effort -= i; effort < 0 {
@@ -44,18 +46,33 @@ func yamlSyntaxProblem(text string, err error) Problems {
 		return cut != nil && cut.Error() == err.Error()
 	})
 	at := fileStart.advance(text[:offset])
+	if effort < 0 {
+		at = fileStart
+		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d", &at.line) // It names no line for the first.
+	}
 	if strings.Contains(message, "exceeded max depth") {
 		return at.tooDeep("")
 	}
-	line, _, _ := strings.Cut(text[strings.LastIndex(text[:offset], "\n")+1:], "\n")
-	return at.problem("", "not valid YAML: "+ClipText(message, 200), yamlAdvice(message, line))
+	lines := strings.Split(text, "\n")
+	return at.problem("", "not valid YAML: "+ClipText(message, 200), yamlAdvice(message, lines[:min(at.line, len(lines))]))
 }
 
-func yamlAdvice(message, line string) string {
+var oddSpace = regexp.MustCompile(`^[\s-]*(\w+:)?\x{A0}`)
+
+// yamlAdvice guesses the cause from the lines up to the error.
+func yamlAdvice(message string, lines []string) string {
+	if i := slices.IndexFunc(lines, oddSpace.MatchString); i >= 0 {
+		return fmt.Sprintf("line %d has a no-break space; replace it with an ordinary one", i+1)
+	}
+	line := lines[len(lines)-1]
 	inBrackets := strings.Contains(message, "expected ','")
 	switch margin := line[:len(line)-len(strings.TrimLeft(line, " \t"))]; {
 	case strings.Contains(margin, "\t"):
 		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence around the task"
+	case strings.HasPrefix(strings.TrimSpace(lines[0]), "//"):
+		return "a comment starts with #, not //"
 	case inBrackets && strings.Contains(line, "${"):
 		return `inside { } and [ ], write "${…}" in quotes, and close every bracket`
 	case inBrackets:

@@ -110,13 +110,17 @@ func TestParseSaysWhatIsWrongAndWhere(t *testing.T) {
 		{"steps:\n\t- id: a", "indent with spaces, not tabs"},
 		{"id: a\ninputs: {a: ${b}}", `write "${…}" in quotes`},
 		{"id: a\ngoal: \"open\nsteps: []", "2:7: not valid YAML: found unexpected end of stream; close the quote"},
+		{"```yaml\nid: a\n```", "1:1: not valid YAML: found character that cannot start any token; remove the Markdown fence"},
+		{"id:\u00a0a\ngoal: b", "line 1 has a no-break space"},
+		{"// note\n{\"id\": \"a\"}", "a comment starts with #"},
+		{strings.Repeat("#"+strings.Repeat("x", 999)+"\n", 2000) + "a: b: c", "2001:1: not valid YAML"},
 		{`goal: "C:\data"`, "use single quotes"},
 		{"id: a\ngoal: *missing", "unknown anchor 'missing'"},
 	} {
 		_, err := task.Parse([]byte(c.source))
 		var problems task.Problems
 		if assert.ErrorAs(t, err, &problems, c.source) {
-			assert.Contains(t, problems[0].Error(), c.want, c.source)
+			assert.Contains(t, problems[0].Error(), c.want, task.ClipText(c.source, 200))
 		}
 	}
 }
@@ -136,6 +140,7 @@ func TestParseHoldsItsLimits(t *testing.T) {
 		"very deep YAML": {"inputs: " + strings.Repeat("[", 10001), "limit of 64 levels"},
 		"very deep JSON": {`{"inputs": ` + nested(10001) + "}", "limit of 64 levels"},
 		"large task":     {`{"goal": "` + strings.Repeat("x", task.MaxTaskSize) + `"}`, "the limit is 1048576"},
+		"many values":    {`{"inputs": {"a": [` + strings.Repeat("1,", task.MaxTaskSize/2) + "1]}}", "over the limit of 1048576 bytes"},
 		"large file":     {strings.Repeat("#", task.MaxFileSize+1), "the limit is 4194304"},
 	} {
 		_, err := task.Parse([]byte(c.source))

@@ -50,6 +50,10 @@ func (p position) tooDeep(field string) Problems {
 	return p.problem(ClipText(field, 100), fmt.Sprintf("nests more deeply than the limit of %d levels", MaxDepth), "flatten it")
 }
 
+func (p position) tooLarge(field string) Problems {
+	return p.problem(field, fmt.Sprintf("here the task goes over the limit of %d bytes, with any aliases written out", MaxTaskSize), shrinkAdvice)
+}
+
 func (p position) duplicate(field string, first position) Problems {
 	return p.problem(field, fmt.Sprintf("is given twice, first on line %d", first.line), "keep one")
 }

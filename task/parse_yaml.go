@@ -1,7 +1,6 @@
 package task
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,7 +51,7 @@ func (r *yamlReader) value(n *yaml.Node, field string, depth int) (*docNode, Pro
 		n = n.Alias
 	}
 	if r.room -= len(n.Value) + 1; r.room < 0 {
-		return nil, at.problem(field, fmt.Sprintf("with its aliases expanded, the task is over the limit of %d bytes", MaxTaskSize), shrinkAdvice)
+		return nil, at.tooLarge(field)
 	}
 	// The library drops a lone !, which would turn "! observed.done" into its opposite.
 	if tagged := n.Style&yaml.TaggedStyle != 0; tagged && n.Tag != "!!str" || !tagged && r.source(n, 1) == "!" {

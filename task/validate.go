@@ -153,7 +153,9 @@ func (v *validator) gate(field string, g *Gate, also ...string) {
 		return
 	}
 	for i, name := range g.By {
-		v.required(element(field+".by", i), name, "name a person or a role")
+		if at := element(field+".by", i); v.required(at, name, "name a person or a role") && name != strings.TrimSpace(name) {
+			v.report(at, quoted(name)+" starts or ends with a space", "remove it")
+		}
 	}
 	v.duration(field+".within", g.Within)
 	v.text(field+".question", g.Question, also...)

@@ -120,6 +120,7 @@ func TestValidateRefuses(t *testing.T) {
 		{"steps: [{id: a, action: stripe.refund, with: {amount: 1}, resend: after_settle}]", "steps[0].resend: stripe.refund moves money"},
 		{"steps: [{id: r, read: db.query}, {id: v, action: db.touch}, {id: w, action: db.touch, on_conflict: {redo_from: r}}]", `steps[2].on_conflict.redo_from: "r" is not an earlier read`},
 		{write("approve: {by: [' ']}"), "steps[0].approve.by[0]: is required"},
+		{write("approve: {by: ['oncall ']}"), "starts or ends with a space"},
 		{write("approve: {proof: signed}"), `steps[0].approve.proof: cannot be "signed"`},
 		{write("approve: {notify: {}}"), "steps[0].approve.notify.channel: is required"},
 		{write("approve: {notify: {connection: db, channel: c}}"), `steps[0].approve.notify.connection: there is no operation "db.ask"`},

@@ -20,7 +20,6 @@ import (
 // the rest from fixed lists. A task's ID and a target's error code never are one.
 type metrics struct {
 	registry *prometheus.Registry
-	provider *sdkmetric.MeterProvider
 	temporal client.MetricsHandler
 
 	toolCalls, reads, assertions, firstAssertions, tasks *prometheus.CounterVec
@@ -88,9 +87,9 @@ func (m *metrics) addTemporal(logger *slog.Logger) error {
 	// The SDK times in seconds, and the default buckets are meant for milliseconds.
 	inSeconds := sdkmetric.NewView(sdkmetric.Instrument{Kind: sdkmetric.InstrumentKindHistogram},
 		sdkmetric.Stream{Aggregation: sdkmetric.AggregationExplicitBucketHistogram{Boundaries: secondsBuckets}})
-	m.provider = sdkmetric.NewMeterProvider(sdkmetric.WithReader(exporter), sdkmetric.WithView(inSeconds))
+	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(exporter), sdkmetric.WithView(inSeconds))
 	m.temporal = opentelemetry.NewMetricsHandler(opentelemetry.MetricsHandlerOptions{
-		Meter: m.provider.Meter(scopeName), UseMonotonicCounters: true,
+		Meter: provider.Meter(scopeName), UseMonotonicCounters: true,
 		OnError: func(err error) { logger.Warn("telemetry_failed", "error", err) },
 	})
 	return nil

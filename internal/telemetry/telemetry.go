@@ -7,7 +7,6 @@ package telemetry
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -82,7 +81,7 @@ func New(ctx context.Context, o Options) (_ *Telemetry, err error) {
 
 // Shutdown sends the spans that are still queued, until ctx ends.
 func (t *Telemetry) Shutdown(ctx context.Context) error {
-	return errors.Join(t.traces.shutdown(ctx), t.metrics.provider.Shutdown(ctx))
+	return t.traces.shutdown(ctx)
 }
 
 // NewLogger returns the logger that [New] would, for what runs before it.
