@@ -101,6 +101,7 @@ func NewHTTP(name string, config HTTPConfig) (*Connection, error) {
 			errs = append(errs, fmt.Errorf("operations.%s: %w", opName, err))
 		}
 	}
+	c.checkOwnReads()
 	if err := errors.Join(append(errs, c.errs...)...); err != nil {
 		return nil, err
 	}

@@ -57,7 +57,10 @@ func (h httpCall) add(c *Connection, name string) error {
 		return err
 	}
 	AddGenericWrite(c, name, Write[declaredArgs]{Summary: h.Summary, Schema: h.Schema, Traits: declared.traits(), Send: h.send}, declared.verify)
-	c.planWith(h.target)
+	c.planWith(h.target).around = func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding {
+		l.Verify = liftCheck(l.Verify, c.Name+".get")
+		return h.observe(ctx, l, func(l Lookup) task.Finding { return declared.observe(ctx, l, check) })
+	}
 	return nil
 }
 

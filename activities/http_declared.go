@@ -74,7 +74,7 @@ func (d declaredWrite) observe(_ context.Context, l Lookup, check func(Lookup) t
 		return check(l)
 	}
 	return task.Finding{
-		Verdict: task.VerdictUnreadable, Code: "no_lookup",
+		Verdict: task.VerdictUnreadable, Code: string(task.CodeNoLookup),
 		Message: "no reply says where the write is, and verify does not look it up by a key that the request carried",
 	}
 }
@@ -146,6 +146,22 @@ func (c *Connection) planWith(target func(args task.Value) (string, error)) *ope
 		return plan{target: name}, err
 	}
 	return op
+}
+
+// checkOwnReads finds a verify that names no read of its own connection, which
+// would otherwise show only after the write.
+func (c *Connection) checkOwnReads() {
+	var reads []string
+	for _, op := range c.operations {
+		if op.Kind == task.KindRead {
+			reads = append(reads, op.Name)
+		}
+	}
+	for _, op := range c.operations {
+		if op.Verify != nil && strings.HasPrefix(op.Verify.Read, c.Name+".") && !slices.Contains(reads, op.Verify.Read) {
+			c.errs = append(c.errs, fmt.Errorf("operation %s: verify.read: %s is not among the connection's reads, %v", op.Name, op.Verify.Read, reads))
+		}
+	}
 }
 
 // fitReceipt keeps what it can of a receipt whose field is too large: the short

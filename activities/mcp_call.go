@@ -34,7 +34,7 @@ func (m mcpCall) add(c *Connection, name string, offered *mcp.Tool) {
 	}
 	declared := m.declared()
 	AddGenericWrite(c, name, Write[declaredArgs]{Summary: summary, Schema: m.schema(offered), Traits: declared.traits(), Send: m.send}, m.Verify)
-	c.planWith(m.target)
+	c.planWith(m.target).around = declared.observe
 }
 
 // schema is the tool's own without the key's argument, or an open one if that cannot be used.

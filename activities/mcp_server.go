@@ -138,15 +138,16 @@ func (s *mcpServer) call(ctx context.Context, tool string, args task.Value) (ver
 		return verifiers.NewMCPResult(result)
 	}
 
-	if errors.Is(err, mcp.ErrSessionMissing) || errors.Is(err, mcp.ErrConnectionClosed) {
-		session.end()
+	rpc, survived := errors.AsType[*jsonrpc.Error](err)
+	if !survived && ctx.Err() == nil {
+		session.end() // before the next call can meet it, and be unknown for nothing
 	}
 	if refusal := exchange.refusal(); refusal != nil {
 		return verifiers.MCPResult{}, mcpUnsent{refusal}
 	}
 	// Servers also say "invalid params" of a result that they could not encode,
 	// so that is no proof that the tool did not run.
-	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && rpc.Code == jsonrpc.CodeInvalidParams {
+	if survived && rpc.Code == jsonrpc.CodeInvalidParams {
 		return verifiers.MCPResult{IsError: true, Text: rpc.Message}, nil
 	}
 	return verifiers.MCPResult{}, err
