@@ -20,6 +20,7 @@ func newCatalog() catalog {
 	}
 	return catalog{
 		{Name: "db.exec", Kind: task.KindWrite, Traits: task.Traits{Generic: true}},
+		{Name: "db.blind", Kind: task.KindWrite, Traits: task.Traits{Generic: true}, Verify: &task.Check{Read: "replica.query"}},
 		{Name: "db.query", Kind: task.KindRead},
 		{Name: "db.touch", Kind: task.KindWrite, Traits: task.Traits{Generic: true}, Verify: &task.Check{Read: "db.query"}},
 		{Name: "slack.ask", Kind: task.KindWrite},

@@ -23,7 +23,8 @@ func (t Task) ChangesFrom(pinned Task, claimed []string) Problems {
 	c := contractChange{validator: newValidator(nil), old: indexSteps(pinned), now: indexSteps(t), held: map[string]string{}}
 	c.claimedSteps(claimed)
 	c.checks()
-	c.approvals()
+	c.approvals(claimed)
+	c.modelGates()
 	c.keepsGate("confirm", pinned.Confirm, t.Confirm)
 	c.hold(usesOfAll(pinned.Confirm), "confirm uses it", nil)
 

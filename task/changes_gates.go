@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,40 +52,46 @@ func (x stepIndex) writes() (all []plannedWrite, byName map[string]plannedWrite)
 }
 
 // approvals checks that each approve still stands, and that no write goes around one.
-func (c *contractChange) approvals() {
+func (c *contractChange) approvals(claimed []string) {
 	oldWrites, old := c.old.writes()
 	newWrites, now := c.now.writes()
 	guarded := map[string][]plannedWrite{}
 	for _, was := range oldWrites {
-		if was.operation != "" && len(was.gates()) > 0 {
-			guarded[was.operation] = append(guarded[was.operation], was)
+		if len(was.gates()) == 0 {
+			continue
 		}
-		if is, ok := now[was.name]; ok && was.gate != nil {
+		guarded[was.operation] = append(guarded[was.operation], was)
+		// Were its operation to go, a second restart could bring it back unguarded.
+		if is, ok := now[was.name]; !ok {
+			c.report(was.step.list, was.name+" is gone, and its approval with it", dropAdvice)
+		} else if is.operation != was.operation {
+			c.report(is.field, fmt.Sprintf("no longer sends %s, which is what needed approval", was.operation), dropAdvice)
+		} else {
 			c.keepsApproval(was, is)
-		} else if was.gate != nil {
-			c.report(was.step.list, was.name+" is gone, and its approve with it", dropAdvice)
 		}
 	}
 	for _, is := range newWrites {
 		was := old[is.name]
-		var bypassed []plannedWrite
+		sameOperation := was.operation == is.operation
+		if is.operation == "" || sameOperation && len(was.gates()) > 0 || slices.ContainsFunc(guarded[is.operation], is.guardedLike) {
+			continue
+		}
 		for _, other := range guarded[is.operation] {
-			tookOver := was.with != is.with && was.gate == nil &&
-				(is.with == other.with || now[other.name].with != other.with || now[other.name].operation != other.operation)
-			if other.name == is.name {
-				bypassed = []plannedWrite{other}
+			// A write that was unguarded all along may change, unless it could then do
+			// the work of one that has not been approved yet.
+			open := !slices.Contains(claimed, cmp.Or(other.step.loopID(), other.step.ID)) && !c.now.waitsFor(is, now[other.name])
+			if !sameOperation || open && (is.with != was.with || c.old.waitsFor(was, other)) {
+				c.report(is.field+".approve", fmt.Sprintf("%s needs approval in %s, and would go without it here", is.operation, other.name), "give this the same approve")
 				break
-			} else if was.operation != is.operation || tookOver {
-				bypassed = append(bypassed, other)
 			}
 		}
-		reported := slices.ContainsFunc(c.problems, func(p Problem) bool {
-			return strings.HasPrefix(p.Field, is.field+".approve") || is.step.loop != nil && strings.HasPrefix(p.Field, c.now.all[c.now.byID[is.step.loop.ID]].field+".approve")
-		})
-		if len(bypassed) > 0 && !reported && !slices.ContainsFunc(bypassed, is.guardedLike) {
-			c.report(is.field+".approve", fmt.Sprintf("%s needed approval in %s, and would go without it here", is.operation, bypassed[0].name), "give this the same approve")
-		}
 	}
+}
+
+// waitsFor reports whether w is reached only once the guarded write has been approved.
+func (x stepIndex) waitsFor(w, guarded plannedWrite) bool {
+	alwaysAsks := guarded.field == guarded.step.field && guarded.step.If == "" && guarded.step.loop == nil
+	return alwaysAsks && w.step.list == "steps" && x.byID[w.step.ID] > x.byID[guarded.step.ID]
 }
 
 // guardedLike reports whether w needs the consent of whoever had to approve other.
@@ -106,20 +113,37 @@ func (g Gate) provesLessThan(other Gate) bool {
 }
 
 func (c *contractChange) keepsApproval(was, is plannedWrite) {
-	c.keepsGate(is.field+".approve", was.gate, is.gate)
-	c.hold(usesOfAll(was.gate), "the approve of "+was.name+" uses it", nil)
-	// A step that is skipped asks nobody, and the steps after it would still run.
-	why := "it decides whether " + was.name + " is put up for approval"
-	c.hold(UsesOfExpressions(was.step.If), why, &was.step)
-	if is.step.If != "" {
-		c.differences(is.step.field+".if", ValueOf(Nullable(was.step.If)), ValueOf(is.step.If), why, nil)
-	}
 	if is.step.list != was.step.list || is.step.loopID() != was.step.loopID() {
 		c.report(is.step.field, fmt.Sprintf("%s has moved from %s, but it needs approval", was.step.ID, was.step.field), restoreAdvice)
-	} else if loop := was.step.loop; loop != nil {
-		c.hold(UsesOfExpressions(loop.If), why, &was.step)
-		if now, _ := c.now.find(loop.ID); now.If != "" {
-			c.differences(now.field+".if", ValueOf(Nullable(loop.If)), ValueOf(now.If), why, nil)
+		return
+	}
+	if was.gate == nil {
+		return // The gate is its loop's.
+	}
+	c.keepsGate(is.field+".approve", was.gate, is.gate)
+	c.hold(usesOfAll(was.gate), "the approve of "+was.name+" uses it", nil)
+
+	// A step that is skipped asks nobody, and the steps after it would still run.
+	why := "it decides whether " + was.name + " is put up for approval"
+	for _, id := range []string{was.step.ID, was.step.loopID()} {
+		before, _ := c.old.find(id)
+		c.hold(UsesOfExpressions(before.If), why, &before)
+		if after, _ := c.now.find(id); after.If != "" {
+			c.differences(after.field+".if", ValueOf(Nullable(before.If)), ValueOf(after.If), why, nil)
+		}
+	}
+}
+
+// modelGates checks who answers for the agents and judges that both contracts have.
+func (c *contractChange) modelGates() {
+	for _, was := range c.old.all {
+		is, _ := c.now.find(was.ID)
+		// Without ask, nobody answers; without review, anybody does.
+		if was.Agent != nil && is.Agent != nil && is.Agent.Ask != nil {
+			c.keepsGate(is.field+".agent.ask", was.Agent.Ask, is.Agent.Ask)
+		}
+		if was.Judge != nil && is.Judge != nil && was.list != "accept" {
+			c.keepsGate(is.field+".judge.review", was.Judge.Review, is.Judge.Review)
 		}
 	}
 }

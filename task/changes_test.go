@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/task"
 )
 
 const contract = `
@@ -24,7 +26,7 @@ steps:
     item_key: "${item}"
     approve: {by: [billing]}
     steps: [{id: charge, action: pay.charge, with: {amount: "${item}"}}]
-  - {id: help, agent: {model: m, instructions: go, tools: [{use: crm.update, approve: {by: [sales]}}]}}
+  - {id: help, agent: {model: m, instructions: go, ask: {by: [sales]}, tools: [{use: crm.update, approve: {by: [sales]}}]}}
 accept:
   - {id: enough, read: db.count, expect: observed.n >= inputs.least && steps.tell.ref != ""}
   - {id: audited, if: steps.flag.observed.on, read: db.audit, expect: observed.ok}
@@ -55,7 +57,6 @@ func TestChangesFrom(t *testing.T) {
 		"a step and a check added":   {edit: []string{"accept:\n", "  - {id: more, action: db.log}\naccept:\n  - {id: also, read: db.count, expect: observed.ok}\n"}},
 		"more time for reads":        {edit: []string{"id: find,", "id: find, timeout: 5m,", "id: enough,", "id: enough, settle: 1h,"}},
 		"arguments still approved":   {edit: []string{"amount: 900", "amount: 800", "[1, 2]", "[3]"}},
-		"an unguarded step repaired": {edit: []string{"amount: 1}", "amount: 2}"}},
 		"tighter gates":              {edit: []string{"[oncall, finance]", "[finance]", "[owner]", "[owner], proof: verified", "id: fee,", "id: fee, approve: {},"}},
 		"a longer wait":              {edit: []string{"within: 1h", "within: 7d, notify: {channel: c}"}},
 		"always asking":              {edit: []string{"if: inputs.large, ", ""}},
@@ -98,7 +99,9 @@ func TestChangesFrom(t *testing.T) {
 		"two steps trading arguments": {[]string{"amount: 1}", "amount: 899}", "amount: 900", "amount: 1"}, "steps[5].approve"},
 		"an undo's approve":           {[]string{", approve: {by: [support]}", ""}, "steps[6].undo.approve"},
 		"a loop's approve":            {[]string{"    approve: {by: [billing]}\n", ""}, "steps[7].approve"},
-		"a write taken from its loop": {[]string{"id: charge, action: pay.charge", "id: x, read: db.query", "accept:\n", "  - {id: charge, action: pay.charge}\naccept:\n"}, "steps[9].approve"},
+		"a write taken from its loop": {[]string{"id: charge, action: pay.charge", "id: x, read: db.query", "accept:\n", "  - {id: charge, action: pay.charge}\naccept:\n"}, "steps[9]"},
+		"an approved step disarmed":   {[]string{"pay.refund, with: {amount: 900}", "db.log"}, "steps[4]"},
+		"who answers an agent":        {[]string{"ask: {by: [sales]}", "ask: {}"}, "steps[8].agent.ask.by"},
 		"a tool's approve":            {[]string{", approve: {by: [sales]}", ""}, "steps[8].agent.tools[0].approve"},
 	} {
 		edited := strings.NewReplacer(c.edit...).Replace(contract)
@@ -108,6 +111,19 @@ func TestChangesFrom(t *testing.T) {
 		problems := mustParse(t, edited).ChangesFrom(mustParse(t, contract), []string{"mark", "log", "report"})
 		assert.Equal(t, c.fields, strings.Join(fieldsOf(problems), " "), "%s: %s", name, problems.Error())
 	}
+}
+
+func TestAnUnguardedWriteMayChangeOnlyBehindTheApproval(t *testing.T) {
+	t.Parallel()
+	const guarded, plain, edited = "{id: a, action: f.write, approve: {}}", "{id: b, action: f.write, with: {n: 1}}", "{id: b, action: f.write, with: {n: 2}}"
+	changes := func(old, now []string, claimed ...string) []string {
+		contract := func(steps []string) task.Task { return mustParse(t, "steps: ["+strings.Join(steps, ", ")+"]") }
+		return fieldsOf(contract(now).ChangesFrom(contract(old), claimed))
+	}
+	assert.Empty(t, changes([]string{guarded, plain}, []string{guarded, edited}))
+	assert.Empty(t, changes([]string{plain, guarded}, []string{edited, guarded}, "a"))
+	assert.Equal(t, []string{"steps[0].approve"}, changes([]string{plain, guarded}, []string{edited, guarded}))
+	assert.Equal(t, []string{"steps[0].approve"}, changes([]string{guarded, plain}, []string{plain, guarded}))
 }
 
 func TestChangesFromGivesTheDiff(t *testing.T) {

@@ -157,6 +157,12 @@ func (v *validator) write(field string, s Step, before []Step) {
 
 // verify checks the read-back that a step gives for op, or that op needs none.
 func (v *validator) verify(field string, op Operation, c *Check) {
+	if op.Verify != nil {
+		// Otherwise the write would be sent, and could never be read back.
+		if read, _ := v.catalog.Operation(op.Verify.Read); read.Kind != KindRead {
+			v.report(field, fmt.Sprintf("the worker verifies %s with %s, which is not one of its reads", op.Name, quoted(op.Verify.Read)), "correct that verify in the worker's settings")
+		}
+	}
 	if c == nil {
 		if op.Traits.Generic && op.Verify == nil {
 			v.report(field, "is required, because "+op.Name+" has no read-back of its own", "add verify: {read, with, expect}")

@@ -111,6 +111,7 @@ func TestValidateRefuses(t *testing.T) {
 		{read("") + "\nfinally: [{id: f, action: db.touch, undo: {action: db.touch}}]", "finally[0].undo: a finally step is never undone"},
 
 		{"steps: [{id: a, action: db.exec}]", "steps[0].verify: is required, because db.exec has no read-back"},
+		{"steps: [{id: a, action: db.blind}]", `steps[0].verify: the worker verifies db.blind with "replica.query", which is not one of its reads`},
 		{write("undo: {action: db.exec}"), "steps[0].undo.verify: is required"},
 		{write("verify: {read: db.query}"), "steps[0].verify.expect: is required"},
 		{write("verify: {read: db.touch, expect: observed.ok}"), "steps[0].verify.read: db.touch is a write"},
