@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 
 	"github.com/readback/readback/internal/ledger"
@@ -79,18 +78,10 @@ func (a *Activities) keptResult(ctx context.Context, c caller, step, question st
 }
 
 func (a *Activities) evaluate(ctx context.Context, c caller, in wire.EvaluateInput) (out wire.Evaluated, err error) {
-	scope, err := a.hydrate(ctx, c.Ref, in.Scope)
-	if err != nil {
+	if in.Scope, err = a.hydrate(ctx, c.Ref, in.Scope); err != nil {
 		return out, err
 	}
-	value, wrong := scope.Resolve(in.Template)
-	if wrong == nil && value.Size() > task.MaxArgsSize {
-		wrong = fmt.Errorf("the result takes %d bytes, and the limit is %d", value.Size(), task.MaxArgsSize)
-	}
-	if wrong != nil {
-		return wire.Evaluated{Error: wrong.Error()}, nil //nolint:nilerr // A wrong expression is a result; trying again would not mend it.
-	}
-	return wire.Evaluated{Value: value}, nil
+	return in.Evaluated(), nil
 }
 
 // hydrate fills in the results that the workflow left in the ledger. The scope

@@ -144,9 +144,8 @@ func (a *Activities) countFailure(tx *ledger.Tx, connection string) error {
 }
 
 func (a *Activities) listWrites(ctx context.Context, c caller, in wire.ListInput) (page []wire.Listed, err error) {
-	const pageSize = 200
 	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
-		writes, err := tx.DueWrites(c.Ref, in, pageSize)
+		writes, err := tx.DueWrites(c.Ref, in, wire.ListPage)
 		for _, w := range writes {
 			page = append(page, wire.Listed{Seq: w.Seq, Key: w.Key, Role: w.Role, Operation: w.Operation, Timeout: w.Timeout, Settle: w.Settle, Era: w.Era})
 		}

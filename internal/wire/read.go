@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/readback/readback/task"
+import (
+	"fmt"
+
+	"github.com/readback/readback/task"
+)
 
 // The activities that read and evaluate.
 var (
@@ -42,8 +46,36 @@ type Reading struct {
 // EvaluateInput is the input of [Evaluate].
 type EvaluateInput struct {
 	Pin
-	Template task.Value `json:"template"`
-	Scope    task.Scope `json:"scope"`
+	// One of these is set: a template, a template for text, or a bare expression for true or false.
+	Template  task.Value `json:"template,omitzero"`
+	Text      string     `json:"text,omitempty"`
+	Condition string     `json:"condition,omitempty"`
+	Scope     task.Scope `json:"scope"`
+}
+
+// Evaluated evaluates over a scope that holds every result itself.
+func (in EvaluateInput) Evaluated() Evaluated {
+	var value task.Value
+	var err error
+	switch {
+	case in.Condition != "":
+		var holds bool
+		holds, err = in.Scope.Test(in.Condition)
+		value = task.ValueOf(holds)
+	case in.Text != "":
+		var text string
+		text, err = in.Scope.Render(in.Text)
+		value = task.ValueOf(text)
+	default:
+		value, err = in.Scope.Resolve(in.Template)
+	}
+	if err == nil && value.Size() > task.MaxArgsSize {
+		err = fmt.Errorf("the result takes %d bytes, and the limit is %d", value.Size(), task.MaxArgsSize)
+	}
+	if err != nil {
+		return Evaluated{Error: err.Error()}
+	}
+	return Evaluated{Value: value}
 }
 
 // Evaluated is the result of [Evaluate].

@@ -152,7 +152,7 @@ type Recalled struct {
 	Index    int        `json:"index,omitempty"`
 	Tally    task.Tally `json:"tally,omitzero"`
 	Attempts int        `json:"attempts,omitempty"`
-	// Spec is set if the key has been claimed. Its Scope is left out.
+	// Spec is set if the key has been claimed.
 	Spec *Spec `json:"spec,omitempty"`
 }
 
@@ -165,6 +165,9 @@ type EndInput struct {
 	// Clear means that the write has left no effect.
 	Clear bool `json:"clear,omitempty"`
 }
+
+// ListPage is the length of every page of [ListWrites] but the last.
+const ListPage = 200
 
 // ListInput is the input of [ListWrites].
 type ListInput struct {

@@ -1,0 +1,56 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+func (r *run) scope(f frame) task.Scope {
+	facts := task.Facts{ID: r.id(), StartedAt: r.begun.StartedAt}
+	if f.role == wire.RoleFinally {
+		facts.Status, facts.Code = r.Ending.Status, r.Ending.Code
+	}
+	return task.Scope{Inputs: r.begun.Contract.Inputs, Task: facts, Steps: r.Results, Local: f.local, Item: f.item}
+}
+
+// resolve evaluates the template in a field.
+func (r *run) resolve(ctx workflow.Context, scope task.Scope, field string, template task.Value) (task.Value, error) {
+	return r.evaluate(ctx, field, wire.EvaluateInput{Template: template, Scope: scope.Only(task.UsesOf(template))})
+}
+
+// render evaluates a template whose result must be text.
+func (r *run) render(ctx workflow.Context, scope task.Scope, field, template string) (string, error) {
+	value, err := r.evaluate(ctx, field, wire.EvaluateInput{Text: template, Scope: scope.Only(task.UsesOf(task.ValueOf(template)))})
+	text, _ := value.Text()
+	return text, err
+}
+
+// holds evaluates a step's if. An empty one holds.
+func (r *run) holds(ctx workflow.Context, scope task.Scope, condition string) (bool, error) {
+	if condition == "" {
+		return true, nil
+	}
+	value, err := r.evaluate(ctx, "if", wire.EvaluateInput{Condition: condition, Scope: scope.Only(task.UsesOfExpressions(condition))})
+	return value == task.ValueOf(true), err
+}
+
+// evaluate works here if it can, and in an activity if a result that it needs is in the ledger.
+func (r *run) evaluate(ctx workflow.Context, field string, in wire.EvaluateInput) (task.Value, error) {
+	stored := false
+	for _, id := range task.SortedKeys(in.Scope.Steps) {
+		stored = stored || in.Scope.Steps[id].Stored != ""
+	}
+	var out wire.Evaluated
+	var err error
+	if in.Pin = r.Pin; stored {
+		out, err = book(ctx, wire.Evaluate, in)
+	} else {
+		out = in.Evaluated()
+	}
+	if out.Error != "" {
+		err = wire.Stopf(task.StatusFailed, task.CodeExpression, "%s: %s", field, out.Error)
+	}
+	return out.Value, err
+}
