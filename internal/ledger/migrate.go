@@ -52,6 +52,9 @@ func (l *Ledger) upgrade(tx *Tx) error {
 		l.id = strings.ToLower(rand.Text()[:16])
 		err = tx.exec(`INSERT INTO ledger (id, version) VALUES ($1, 0)`, l.id)
 	}
+	if strings.HasPrefix(l.id, movedPrefix) {
+		return errors.New("it was moved to PostgreSQL by `readback ledger copy`; use that URL")
+	}
 	if err != nil || version == Version {
 		return err
 	}
