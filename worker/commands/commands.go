@@ -1,0 +1,75 @@
+// Package commands holds the commands that need a worker's settings: worker,
+// validate, operations, schema, doctor and ledger.
+package commands
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/activities"
+	"github.com/readback/readback/worker/config"
+	"github.com/readback/readback/worker/host"
+)
+
+// Commands returns the commands, which know the extra connections besides those
+// of the settings.
+//
+// If one fails with an error that has a method ExitCode() int, it has already
+// printed the reason.
+func Commands(extra ...*activities.Connection) []*cobra.Command {
+	return []*cobra.Command{
+		host.Command(extra...), validateCommand(extra), operationsCommand(extra), schemaCommand(extra), doctorCommand(extra), ledgerCommand(),
+	}
+}
+
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+func (e exitError) ExitCode() int { return int(e) }
+
+func exit(cmd *cobra.Command, code int) error {
+	cmd.SilenceErrors = true
+	return exitError(code)
+}
+
+// common holds the flags that every command has.
+type common struct {
+	file string
+	json bool
+}
+
+func (c *common) addTo(cmd *cobra.Command) *cobra.Command {
+	cmd.SilenceUsage = true
+	cmd.Flags().StringVar(&c.file, "config", "", "settings `file` (default $READBACK_CONFIG, then ./readback.yaml)")
+	cmd.Flags().BoolVar(&c.json, "json", false, "print JSON")
+	return cmd
+}
+
+// withCatalog gives use what a worker with these settings could do, tokens or not.
+func (c *common) withCatalog(cmd *cobra.Command, extra []*activities.Connection, use func(config.Config, *activities.Registry) error) error {
+	settings, err := config.LoadOffline(c.file, os.Getenv)
+	if err != nil {
+		return err
+	}
+	registry, closeAll, err := settings.Registry(cmd.Context(), extra...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = closeAll() }() // Nothing was written.
+	return use(settings, registry)
+}
+
+// print writes the value as JSON or, without --json, the text.
+func (c *common) print(cmd *cobra.Command, value any, text string) error {
+	if !c.json {
+		_, err := fmt.Fprint(cmd.OutOrStdout(), text)
+		return err
+	}
+	out := json.NewEncoder(cmd.OutOrStdout())
+	out.SetIndent("", "  ")
+	out.SetEscapeHTML(false)
+	return out.Encode(value)
+}

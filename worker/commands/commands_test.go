@@ -1,0 +1,163 @@
+package commands_test
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/sandbox"
+	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testenv/pgtest"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/worker/commands"
+)
+
+// The commands read the process's environment and directory, so these tests are not parallel.
+func workspace(t *testing.T, files map[string]string, env ...string) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if prefix, _, _ := strings.Cut(name, "_"); prefix == "READBACK" || prefix == "SLACK" || prefix == "STRIPE" {
+			t.Setenv(name, "")
+		}
+	}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	for name, content := range files {
+		require.NoError(t, os.WriteFile(name, []byte(content), 0o600))
+	}
+}
+
+type exiter interface {
+	error
+	ExitCode() int
+}
+
+func run(t *testing.T, args ...string) (output string, code int) {
+	t.Helper()
+	var out strings.Builder
+	root := &cobra.Command{Use: "readback"}
+	root.AddCommand(commands.Commands()...)
+	root.SetArgs(args)
+	root.SetIn(strings.NewReader(refund))
+	root.SetOut(&out)
+	root.SetErr(&out)
+	err := root.ExecuteContext(t.Context())
+	if exit, ok := errors.AsType[exiter](err); ok {
+		code = exit.ExitCode()
+	} else if err != nil {
+		code = 1
+	}
+	return out.String(), code
+}
+
+func succeed(t *testing.T, args ...string) string {
+	t.Helper()
+	output, code := run(t, args...)
+	require.Zero(t, code, output)
+	return output
+}
+
+const refund = `goal: Refund an order.
+steps:
+  - id: refund
+    action: stripe.refund
+    with: {payment_intent: pi_123, amount: 2500, currency: usd}
+`
+
+func TestValidateNeedsNoTokenAndNoServer(t *testing.T) {
+	workspace(t, map[string]string{"good.yaml": refund, "bad.yaml": strings.Replace(refund, "stripe.refund", "stripe.refnud", 1)})
+	assert.Equal(t, "good.yaml is valid\n  note: stripe needs STRIPE_API_KEY on the worker\n", succeed(t, "validate", "good.yaml"))
+	assert.Contains(t, succeed(t, "validate", "-"), "is valid")
+
+	output, code := run(t, "validate", "bad.yaml", "good.yaml")
+	assert.Equal(t, 2, code)
+	assert.Regexp(t, `^bad.yaml:4:\d+: steps\[0\].action: .*stripe.refund.*\ngood.yaml is valid`, output)
+
+	output, code = run(t, "validate", "bad.yaml", "--json")
+	var result struct {
+		Valid    bool
+		Problems task.Problems
+	}
+	require.NoError(t, json.Unmarshal([]byte(output), &result), output)
+	assert.Equal(t, 2, code)
+	assert.False(t, result.Valid)
+	assert.Equal(t, 4, result.Problems[0].Line)
+
+	output, code = run(t, "validate", "absent.yaml")
+	assert.Equal(t, 1, code)
+	assert.Contains(t, output, "absent.yaml")
+}
+
+func TestOperationsAndSchema(t *testing.T) {
+	workspace(t, map[string]string{"readback.yaml": `connections: {orders: {type: postgres, url: "${ORDERS_URL}"}}`})
+	all := succeed(t, "operations")
+	assert.Regexp(t, `file.write +write +content path\n`, all)
+	assert.Contains(t, all, "orders needs ORDERS_URL on the worker")
+	assert.Regexp(t, `amount +integer +required`, succeed(t, "operations", "stripe.refund"))
+
+	var operations []task.Operation
+	require.NoError(t, json.Unmarshal([]byte(succeed(t, "operations", "file", "--json")), &operations))
+	assert.Equal(t, "file.read", operations[0].Name)
+	output, _ := run(t, "operations", "strip")
+	assert.Contains(t, output, "did you mean stripe?")
+
+	schema := succeed(t, "schema")
+	assert.True(t, json.Valid([]byte(schema)))
+	assert.Contains(t, schema, `"orders.`)
+}
+
+func TestDoctor(t *testing.T) {
+	box, err := sandbox.Start(0)
+	require.NoError(t, err)
+	t.Cleanup(box.Close)
+	workspace(t, nil, append(box.Environ(), testenv.Temporal(t).Env()...)...)
+	healthy := succeed(t, "doctor")
+	for _, line := range []string{`ok +temporal`, `ok +connection slack`, `ok +connection stripe`, `skipped +connection file +set READBACK_FILES_ROOT`, `skipped +ledger`} {
+		assert.Regexp(t, line, healthy)
+	}
+	assert.NoDirExists(t, ".readback")
+
+	t.Setenv("STRIPE_API_KEY", "sk_test_revoked_key")
+	t.Setenv("READBACK_LEDGER", pgtest.Database(t))
+	output, code := run(t, "doctor", "--json")
+	assert.Equal(t, 1, code)
+	assert.Regexp(t, `"connection stripe",\s+"status": "failed"`, output)
+	assert.Regexp(t, `"ledger",\s+"status": "ok"`, output)
+	assert.NotContains(t, output, "revoked_key")
+}
+
+func TestLedgerCopyAndPrune(t *testing.T) {
+	url := pgtest.Database(t)
+	workspace(t, nil)
+	file := filepath.Join(".readback", "ledger.db")
+	output, code := run(t, "ledger", "copy", file, url)
+	assert.Equal(t, 1, code)
+	assert.Contains(t, output, "there is no ledger at")
+
+	l, err := ledger.Open(t.Context(), file)
+	require.NoError(t, err)
+	require.NoError(t, l.Update(t.Context(), func(tx *ledger.Tx) error {
+		return tx.AddTask(&ledger.Task{Ref: ledger.Ref{Namespace: "default", ID: "done"}, Status: task.StatusCompleted})
+	}))
+	require.NoError(t, l.Close())
+	assert.Contains(t, succeed(t, "ledger", "copy", file, url), l.ID()+" (tasks: 1,")
+
+	t.Setenv("READBACK_LEDGER", url)
+	_, code = run(t, "ledger", "prune")
+	assert.Equal(t, 1, code, "there is no default age")
+	assert.Contains(t, succeed(t, "ledger", "prune", "--older-than", "90d"), "Pruned tasks: 0")
+	assert.Contains(t, succeed(t, "ledger", "prune", "--older-than", "0s", "--dry-run"), "Would prune tasks: 1")
+	assert.Contains(t, succeed(t, "ledger", "prune", "--older-than", "0s", "--json"), `"tasks": 1`)
+}

@@ -1,0 +1,126 @@
+package commands
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/activities"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/worker/config"
+)
+
+// maxSource leaves room for comments and UTF-16 around a task of the largest size.
+const maxSource = 16 * task.MaxTaskSize
+
+// validation is the verdict on one task file.
+type validation struct {
+	File     string        `json:"file"`
+	Valid    bool          `json:"valid"`
+	Problems task.Problems `json:"problems"`
+	// Notes say what a worker needs that is not set here.
+	Notes []string `json:"notes"`
+}
+
+func validateCommand(extra []*activities.Connection) *cobra.Command {
+	var flags common
+	return flags.addTo(&cobra.Command{
+		Use:   "validate FILE...",
+		Short: "Check task files against the worker's settings",
+		Long: "Check task files against the worker's settings, with no server and no tokens. A FILE of - is standard input.\n" +
+			"The exit code is 2 if any is invalid. With --json there is one object for each file.",
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, files []string) error {
+			return flags.withCatalog(cmd, extra, func(settings config.Config, registry *activities.Registry) error {
+				valid := true
+				for _, file := range files {
+					source, err := readSource(cmd, file)
+					if err != nil {
+						return err
+					}
+					result := validate(file, source, &lenient{Catalog: registry, settings: settings, notes: []string{}})
+					if err := flags.print(cmd, result, result.text()); err != nil {
+						return err
+					}
+					valid = valid && result.Valid
+				}
+				if !valid {
+					return exit(cmd, task.StatusInvalid.ExitCode())
+				}
+				return nil
+			})
+		},
+	})
+}
+
+func readSource(cmd *cobra.Command, name string) ([]byte, error) {
+	in := cmd.InOrStdin()
+	if name != "-" {
+		file, err := os.Open(name) //nolint:gosec // The user names the file.
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = file.Close() }()
+		in = file
+	}
+	source, err := io.ReadAll(io.LimitReader(in, maxSource+1))
+	if len(source) > maxSource {
+		return nil, fmt.Errorf("%s is too large: a task has at most %d bytes", name, task.MaxTaskSize)
+	}
+	return source, err
+}
+
+func validate(file string, source []byte, catalog *lenient) validation {
+	parsed, err := task.Parse(source)
+	problems, ok := errors.AsType[task.Problems](err)
+	switch {
+	case err == nil:
+		problems = parsed.Validate(catalog).Locate(source)
+	case !ok:
+		problems = task.Problems{{Message: err.Error()}}
+	}
+	return validation{File: file, Valid: len(problems) == 0, Problems: append(task.Problems{}, problems...), Notes: catalog.notes}
+}
+
+func (v validation) text() string {
+	var out strings.Builder
+	for _, p := range v.Problems {
+		separator := ": "
+		if p.Line > 0 {
+			separator = ":" // Editors jump to file:line:column.
+		}
+		fmt.Fprintf(&out, "%s%s%s\n", v.File, separator, p.Error())
+	}
+	if v.Valid {
+		fmt.Fprintf(&out, "%s is valid\n", v.File)
+	}
+	for _, note := range v.Notes {
+		fmt.Fprintf(&out, "  note: %s\n", note)
+	}
+	return out.String()
+}
+
+// lenient is a catalog that notes a missing token instead of refusing, since
+// tasks are written and reviewed on machines that hold none.
+type lenient struct {
+	task.Catalog
+	settings config.Config
+	notes    []string
+}
+
+func (l *lenient) Operation(name string) (task.Operation, bool) {
+	op, found := l.Catalog.Operation(name)
+	connection, _, _ := strings.Cut(name, ".")
+	if unset := l.settings.Unset(connection); found && unset != nil {
+		note := needs(connection, unset)
+		if !slices.Contains(l.notes, note) {
+			l.notes = append(l.notes, note)
+		}
+	}
+	return op, found
+}

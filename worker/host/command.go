@@ -1,0 +1,77 @@
+package host
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/activities"
+	starter "github.com/readback/readback/starter/client"
+	"github.com/readback/readback/worker/config"
+)
+
+// Main is the whole of a worker program. The worker has the extra connections
+// besides those of its settings. Main exits the process if the worker fails.
+func Main(extra ...*activities.Connection) {
+	cmd := Command(extra...)
+	cmd.SilenceErrors = true
+	if err := cmd.Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// Command returns the command that runs a worker until SIGINT or SIGTERM.
+func Command(extra ...*activities.Connection) *cobra.Command {
+	var (
+		file   string
+		asJSON bool
+		server starter.Options
+	)
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Run a worker against any Temporal server",
+		Long: "Run a worker against any Temporal server, found through the Temporal CLI's own profiles and variables.\n" +
+			"On SIGINT or SIGTERM it lets the requests in flight finish. A second signal ends it at once.",
+		Args:         cobra.NoArgs,
+		SilenceUsage: true,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&file, "config", "", "settings `file` (default $READBACK_CONFIG, then ./readback.yaml)")
+	flags.BoolVar(&asJSON, "json", false, "log as JSON")
+	flags.StringVar(&server.Profile, "profile", "", "Temporal CLI profile (default $TEMPORAL_PROFILE)")
+	flags.StringVar(&server.Address, "address", "", "Temporal's `host:port` (default $TEMPORAL_ADDRESS, then localhost:7233)")
+	flags.StringVarP(&server.Namespace, "namespace", "n", "", "Temporal namespace (default $TEMPORAL_NAMESPACE, then default)")
+	flags.StringVar(&server.TaskQueue, "task-queue", "", "task queue (default $READBACK_TASK_QUEUE, then readback)")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		settings, err := config.Load(file, os.Getenv)
+		if err != nil {
+			return err
+		}
+		if asJSON {
+			settings.Log.Format = "json"
+		}
+		temporal, err := server.Settings()
+		if err != nil {
+			return err
+		}
+		ctx, restoreSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer restoreSignals()
+		w, err := Start(ctx, Options{Config: settings, Temporal: temporal, TaskQueue: server.TaskQueue, Connections: extra})
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case err = <-w.Failed():
+		}
+		restoreSignals()
+		w.Stop()
+		return err
+	}
+	return cmd
+}

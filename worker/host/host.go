@@ -1,0 +1,239 @@
+// Package host runs a Readback worker: its workflows and activities, its ledger
+// and its HTTP endpoints.
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/readback/readback/activities"
+	"github.com/readback/readback/internal/codec"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/limiter"
+	"github.com/readback/readback/internal/telemetry"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/worker/config"
+	"github.com/readback/readback/workflows"
+)
+
+const (
+	// shares is how many connections must hang before a worker has no slot left.
+	shares = 4
+	// pollers is the number of long polls for each kind of task.
+	pollers = 4
+
+	flushTimeout = 5 * time.Second
+)
+
+// Options say what a worker runs and where.
+type Options struct {
+	// Config comes from [config.Load].
+	Config config.Config
+	// Temporal says how to reach the server. Start adds the encryption that
+	// READBACK_ENCRYPTION_KEYS asks for, and replaces the logger.
+	Temporal client.Options
+	// TaskQueue defaults to READBACK_TASK_QUEUE, and then to readback.
+	TaskQueue string
+	// Connections join those of the settings. The caller closes them.
+	Connections []*activities.Connection
+	// Logger replaces the one that the settings describe.
+	Logger *slog.Logger
+}
+
+// Worker is a running worker.
+type Worker struct {
+	options   Options
+	log       *slog.Logger
+	codec     codec.Codec
+	ledger    *ledger.Ledger
+	telemetry *telemetry.Telemetry
+	client    client.Client
+	// relay is client without the codec's panic, for use outside workflows and activities.
+	relay      client.Client
+	activities *activities.Activities
+	address    string
+
+	failed  chan error
+	ready   atomic.Bool
+	closers []func()
+	stop    sync.Once
+}
+
+// Start returns once the worker is taking tasks. The context bounds the start only.
+func Start(ctx context.Context, options Options) (*Worker, error) {
+	options.TaskQueue = cmp.Or(options.TaskQueue, os.Getenv("READBACK_TASK_QUEUE"), task.DefaultQueue)
+	options.Temporal.HostPort = cmp.Or(options.Temporal.HostPort, client.DefaultHostPort)
+	options.Temporal.Namespace = cmp.Or(options.Temporal.Namespace, client.DefaultNamespace)
+	w := &Worker{options: options, failed: make(chan error, 1)}
+	if err := w.start(ctx); err != nil {
+		w.Stop()
+		return nil, err
+	}
+	return w, nil
+}
+
+// start checks whatever needs no network first, so that a wrong setting is what gets reported.
+func (w *Worker) start(ctx context.Context) (err error) {
+	settings := w.options.Config
+	if w.codec, err = codec.New(os.Getenv(codec.KeysVariable)); err != nil {
+		return err
+	}
+	if w.log = w.options.Logger; w.log == nil {
+		if w.log, err = telemetry.NewLogger(settings.Log.Format, settings.Log.Level, os.Stderr); err != nil {
+			return err
+		}
+	}
+	built, err := settings.Build(ctx, w.options.Connections...)
+	if err != nil {
+		return err
+	}
+	w.onStop("the connections", built.Close)
+	if w.ledger, err = ledger.Open(ctx, cmp.Or(settings.Ledger, config.DefaultLedger)); err != nil {
+		return settings.Errorf("ledger", "%v", err)
+	}
+	w.onStop("the ledger", w.ledger.Close)
+	if err := w.observe(ctx, built.Registry); err != nil {
+		return err
+	}
+	if err := w.dial(ctx); err != nil {
+		return err
+	}
+	indexed, err := w.hasSearchAttributes(ctx)
+	if err != nil {
+		return err
+	}
+	w.warnOfStrangers(ctx)
+	w.activities, err = activities.New(activities.Options{
+		Registry:         built.Registry,
+		Observer:         w.telemetry.Observer,
+		Ledger:           w.ledger,
+		Policy:           settings.Policy,
+		Approvers:        approvers(settings),
+		Breaker:          activities.Breaker{Failures: settings.Breaker.Failures, Cooldown: settings.Breaker.Cooldown.Std()},
+		Limiter:          limiter.New(settings.Worker.Concurrency / shares),
+		SearchAttributes: indexed,
+	})
+	if err != nil {
+		return err
+	}
+	// These stop in the opposite order: clicks that were acknowledged need a
+	// worker, and the health endpoint must outlast the requests in flight.
+	mux := w.routes()
+	if err := w.listen(mux); err != nil {
+		return err
+	}
+	if err := w.poll(); err != nil {
+		return err
+	}
+	w.hookUp(mux)
+	w.ready.Store(true)
+	w.log.Info("worker started", "temporal", w.options.Temporal.HostPort, "namespace", w.options.Temporal.Namespace,
+		"task_queue", w.options.TaskQueue, "ledger", w.ledger.ID(), "listen", w.address, "encryption_key", w.codec.KeyID())
+	return nil
+}
+
+func (w *Worker) observe(ctx context.Context, registry *activities.Registry) (err error) {
+	w.telemetry, err = telemetry.New(ctx, telemetry.Options{
+		Logger:     w.log,
+		Operations: registry.Operations(),
+		Counts: func(ctx context.Context) (telemetry.Counts, error) {
+			counts, err := w.ledger.Counts(ctx)
+			return telemetry.Counts(counts), err
+		},
+	})
+	if err != nil {
+		return err
+	}
+	w.onStop("the trace exporter", func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+		defer cancel()
+		return w.telemetry.Shutdown(ctx)
+	})
+	return nil
+}
+
+func approvers(settings config.Config) map[string]activities.Approver {
+	all := map[string]activities.Approver{}
+	for name, approver := range settings.Approvers {
+		all[name] = activities.Approver(approver)
+	}
+	return all
+}
+
+func (w *Worker) poll() error {
+	size := w.options.Config.Worker
+	// The cache belongs to the process, and its first worker sets the size. The
+	// SDK's default of 10,000 would keep every waiting task in memory.
+	worker.SetStickyWorkflowCacheSize(size.CachedTasks)
+	temporal := worker.New(w.client, w.options.TaskQueue, worker.Options{
+		Interceptors:                           []interceptor.WorkerInterceptor{w.telemetry.Interceptor, workflows.Interceptor(w.options.Temporal.DataConverter)},
+		MaxConcurrentActivityExecutionSize:     size.Concurrency,
+		MaxConcurrentWorkflowTaskExecutionSize: size.Concurrency,
+		MaxConcurrentActivityTaskPollers:       pollers,
+		MaxConcurrentWorkflowTaskPollers:       pollers,
+		WorkerStopTimeout:                      size.ShutdownGrace.Std(),
+		OnFatalError:                           w.fail,
+		// Expressions run in workflow code, and a starved host must not fail them.
+		DeadlockDetectionTimeout: 30 * time.Second,
+		// A cancel reaches an activity with the answer to its heartbeat.
+		MaxHeartbeatThrottleInterval: 3 * time.Second,
+	})
+	workflows.Register(temporal)
+	w.activities.Register(temporal)
+	if err := temporal.Start(); err != nil {
+		return fmt.Errorf("cannot poll task queue %q: %w", w.options.TaskQueue, err)
+	}
+	w.closers = append(w.closers, temporal.Stop)
+	return nil
+}
+
+func (w *Worker) fail(err error) {
+	select {
+	case w.failed <- err:
+	default: // The first failure is the cause.
+	}
+}
+
+func (w *Worker) onStop(what string, closer func() error) {
+	w.closers = append(w.closers, func() {
+		if err := closer(); err != nil {
+			w.log.Warn("could not close "+what, "error", err)
+		}
+	})
+}
+
+// Client returns the worker's Temporal client. A task that is started through
+// it can begin on this worker without waiting for a poll.
+func (w *Worker) Client() client.Client { return w.client }
+
+// Address returns the host:port of the HTTP endpoints, or "" if there are none.
+func (w *Worker) Address() string { return w.address }
+
+// Failed yields the error that has made the worker useless, such as a deleted
+// namespace. An outage of Temporal or of the ledger is waited out instead.
+func (w *Worker) Failed() <-chan error { return w.failed }
+
+// Stop takes no more work, waits up to the shutdown grace for the requests in
+// flight and their replies, and closes everything. Open tasks go on elsewhere.
+func (w *Worker) Stop() {
+	w.stop.Do(func() {
+		if w.ready.Swap(false) {
+			w.log.Info("worker stopping", "grace", w.options.Config.Worker.ShutdownGrace.String())
+			defer w.log.Info("worker stopped")
+		}
+		for _, closer := range slices.Backward(w.closers) {
+			closer()
+		}
+	})
+}

@@ -1,0 +1,88 @@
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"go.temporal.io/sdk/client"
+)
+
+const (
+	probeTimeout   = 2 * time.Second
+	requestTimeout = 30 * time.Second
+)
+
+func (w *Worker) routes() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(out http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(out, "ok\n") })
+	mux.HandleFunc("GET /readyz", w.serveReadiness)
+	mux.Handle("GET /metrics", w.telemetry.Metrics)
+	if codec := w.options.Config.Codec; codec.Token != "" {
+		mux.Handle("/codec/", w.codec.Endpoint(codec.Token, codec.Origins))
+	}
+	return mux
+}
+
+func (w *Worker) listen(mux *http.ServeMux) error {
+	settings := w.options.Config
+	if settings.Listen == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", settings.Listen)
+	if err != nil {
+		return settings.Errorf("listen", "%v", err)
+	}
+	w.address = listener.Addr().String()
+	server := &http.Server{Handler: mux, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: 2 * time.Minute}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			w.fail(fmt.Errorf("cannot serve on %s: %w", w.address, err))
+		}
+	}()
+	w.onStop("the HTTP endpoints", func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+		defer cancel()
+		_ = server.Shutdown(ctx) // Whoever is cut off sends again.
+		return server.Close()
+	})
+	return nil
+}
+
+// readiness says which parts work. The reasons go to the log, since anyone may ask.
+type readiness struct {
+	Polling  bool `json:"polling"`
+	Ledger   bool `json:"ledger"`
+	Temporal bool `json:"temporal"`
+}
+
+func (w *Worker) serveReadiness(out http.ResponseWriter, r *http.Request) {
+	state := readiness{
+		Polling: w.ready.Load(),
+		Ledger:  w.probe(r.Context(), "the ledger", w.ledger.Ping),
+		Temporal: w.probe(r.Context(), "Temporal", func(ctx context.Context) error {
+			_, err := w.client.CheckHealth(ctx, &client.CheckHealthRequest{})
+			return err
+		}),
+	}
+	out.Header().Set("Content-Type", "application/json")
+	if state != (readiness{Polling: true, Ledger: true, Temporal: true}) {
+		out.WriteHeader(http.StatusServiceUnavailable)
+	}
+	_ = json.NewEncoder(out).Encode(state)
+}
+
+func (w *Worker) probe(ctx context.Context, what string, try func(context.Context) error) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	err := try(ctx)
+	if err != nil {
+		w.log.Warn("not ready: "+what+" does not answer", "error", err)
+	}
+	return err == nil
+}
