@@ -108,7 +108,7 @@ func TestOperationsAndSchema(t *testing.T) {
 	assert.Regexp(t, `amount +integer +required`, succeed(t, "operations", "stripe.refund"))
 
 	var operations []task.Operation
-	require.NoError(t, json.Unmarshal([]byte(succeed(t, "operations", "file", "--json")), &operations))
+	require.NoError(t, json.Unmarshal([]byte(succeed(t, "operations", "file.read", "--json")), &operations))
 	assert.Equal(t, "file.read", operations[0].Name)
 	output, _ := run(t, "operations", "strip")
 	assert.Contains(t, output, "did you mean stripe?")
