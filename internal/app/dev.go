@@ -1,0 +1,106 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/internal/shell"
+	"github.com/readback/readback/internal/terminal"
+	"github.com/readback/readback/internal/view"
+	"github.com/readback/readback/starter/cli"
+	"github.com/readback/readback/task"
+)
+
+const defaultPort = 7233
+
+func devCommand() *cobra.Command {
+	options := stackOptions{getenv: os.Getenv}
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run Temporal, its web UI and a worker on this machine",
+		Long: `Run a Temporal server, its web UI and a worker in one process, on loopback.
+Tasks and the ledger are kept in the data directory, and survive a restart.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			global := cli.Options(cmd)
+			if global.Address+global.Namespace+global.Profile != "" {
+				return errors.New("dev runs a server of its own: choose its port with --port, or use `readback worker` for another server")
+			}
+			options.taskQueue = cmp.Or(global.TaskQueue, os.Getenv("READBACK_TASK_QUEUE"), task.DefaultQueue)
+			s, err := startStack(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			defer s.stop()
+			if err := announce(cmd, s, options); err != nil {
+				return err
+			}
+			var failed <-chan error
+			if s.worker != nil {
+				failed = s.worker.Failed()
+			}
+			select {
+			case err := <-failed:
+				return err
+			case <-cmd.Context().Done():
+				return nil
+			}
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&options.server.Port, "port", defaultPort, "Temporal's `port`; 0 picks a free one")
+	flags.IntVar(&options.server.UIPort, "ui-port", 8233, "the web UI's `port`; 0 picks a free one")
+	flags.StringVar(&options.server.Dir, "data", ".readback", "`directory` for histories, the ledger and files")
+	flags.BoolVar(&options.noWorker, "no-worker", false, "run no worker")
+	flags.BoolVar(&options.sandbox, "sandbox", false, "write to local stand-ins for Slack, Stripe and the rest")
+	flags.IntVar(&options.sandboxPort, "sandbox-port", 0, "the stand-ins' `port` (default a free one)")
+	flags.StringVar(&options.config, "config", "", "the worker's settings `file` (READBACK_CONFIG, or ./readback.yaml)")
+	_ = cmd.MarkFlagDirname("data")
+	return cmd
+}
+
+// devInfo is what dev prints with --json, once everything is up.
+type devInfo struct {
+	Address    string `json:"address"`
+	UI         string `json:"ui"`
+	Data       string `json:"data"`
+	TaskQueue  string `json:"task_queue,omitempty"`
+	Sandbox    string `json:"sandbox,omitempty"`
+	SandboxEnv string `json:"sandbox_env,omitempty"`
+}
+
+func announce(cmd *cobra.Command, s *stack, options stackOptions) error {
+	info := devInfo{Address: s.server.Address, UI: s.server.UI, Data: options.server.Dir, SandboxEnv: s.envFile}
+	var facts view.Facts
+	facts.Add("Temporal", terminal.Plain(info.Address))
+	facts.Add("Web UI", terminal.Cyan.Of(info.UI))
+	facts.Add("Data", terminal.Plain(info.Data))
+	if s.worker != nil {
+		info.TaskQueue = options.taskQueue
+		facts.Add("Worker", terminal.Sprintf("on task queue %s", info.TaskQueue))
+		facts.Add("Settings", terminal.Plain(cmp.Or(s.settings.File, "from the environment")))
+		if s.settings.File == "" || s.sandbox != nil {
+			facts.Add("Files", terminal.Plain(s.files))
+		}
+	} else {
+		facts.Add("Worker", "none; start one with `readback worker`")
+	}
+	if s.sandbox != nil {
+		info.Sandbox = s.sandbox.URL
+		facts.Add("Sandbox", terminal.Sprintf("%s/control/effects lists what was written", info.Sandbox),
+			terminal.Sprintf("`. %s` points another shell at it", shell.Quote(s.envFile)))
+	}
+	if cli.JSON(cmd) {
+		return cli.PrintJSON(cmd, info)
+	}
+	next := "readback run FILE"
+	if options.server.Port != defaultPort {
+		next += " --address " + info.Address
+	}
+	stdout := terminal.NewPrinter(cmd.OutOrStdout())
+	stdout.Print(append(facts.Lines(), "", terminal.Sprintf("%s Start a task with `%s`. Ctrl-C stops this.", terminal.Green.Of("Ready."), next))...)
+	return stdout.Err()
+}
