@@ -1,0 +1,3 @@
+module example.com/gittags
+
+go 1.26.8
