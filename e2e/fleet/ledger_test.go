@@ -1,0 +1,137 @@
+package fleet_test
+
+import (
+	"database/sql"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/sandbox/stripe"
+	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testenv/pgtest"
+	"github.com/readback/readback/task"
+)
+
+// outlast approves a charge while the ledger is broken, and mends it once the worker has met the failure.
+func outlast(f *fleet, failure string, breakLedger func() (mend func())) {
+	f.t.Helper()
+	id := f.id("paused")
+	handle := f.start(f.payment(id, needsApproval))
+	request := f.asked(id)
+	mend := breakLedger()
+	f.approve(id, request)
+	f.awaitFailure(id, failure)
+	assert.Zero(f.t, f.box.Faults.Requests(stripe.OpCharge, ""), "a request left without a claim")
+
+	mend()
+	record := f.expect(handle, task.StatusCompleted)
+	assert.Equal(f.t, 1, f.box.Faults.Requests(stripe.OpCharge, ""))
+	assert.Equal(f.t, 1, record.Spent.Attempts, "the outage spent no attempt")
+}
+
+func TestALedgerThatIsDownPausesWrites(t *testing.T) {
+	t.Parallel()
+	postgres, f := pgtest.Private(t), newFleet(t, testenv.Temporal(t))
+	f.ledger = postgres.Database(t)
+	w := f.worker()
+	outlast(f, "ledger", func() func() {
+		postgres.Stop(t)
+		w.awaitReadiness(http.StatusServiceUnavailable, `"ledger":false`)
+		alive, _ := w.get("/healthz")
+		assert.Equal(t, http.StatusOK, alive)
+		return func() { postgres.Start(t) }
+	})
+	w.awaitReadiness(http.StatusOK, "")
+}
+
+func TestALedgerThatIsLockedPausesWrites(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, testenv.Temporal(t))
+	f.worker()
+	outlast(f, "locked", func() func() {
+		db, err := sql.Open("sqlite", f.ledger+"?_txlock=immediate&_pragma=busy_timeout(60000)")
+		require.NoError(t, err)
+		lock, err := db.BeginTx(t.Context(), nil)
+		require.NoError(t, err)
+		return func() {
+			require.NoError(t, lock.Rollback())
+			require.NoError(t, db.Close())
+		}
+	})
+}
+
+// Only claims are refused here, so the write activity itself meets the failure.
+func TestALedgerThatIsFullPausesWrites(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, testenv.Temporal(t))
+	f.ledger = pgtest.Database(t)
+	f.worker()
+	outlast(f, "No space left", func() func() {
+		pgtest.Exec(t, f.ledger, `
+			CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$;
+			CREATE TRIGGER refuse BEFORE INSERT OR UPDATE ON writes FOR EACH ROW EXECUTE FUNCTION refuse()`)
+		return func() { pgtest.Exec(t, f.ledger, `DROP TRIGGER refuse ON writes`) }
+	})
+}
+
+func TestAWorkerWithAnotherLedgerDoesNoHarm(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, testenv.Temporal(t))
+	right := f.worker()
+	outlast(f, "give every worker of the task queue the same ledger", func() func() {
+		require.Zero(t, right.Terminate())
+		wrong := f.worker("READBACK_LEDGER=" + filepath.Join(f.dir, "other.db"))
+		assert.Contains(t, wrong.Output(), "hold different ledgers")
+		return func() { f.worker() } // The wrong one goes on polling.
+	})
+	assert.Equal(t, 1, f.posts(f.id("paused")))
+}
+
+func TestTasksOutliveAMoveToPostgreSQLAndPruning(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, testenv.Temporal(t))
+	onFile := f.worker()
+	done, waiting := f.id("done"), f.id("waiting")
+	first := f.expect(f.start(f.payment(done, "once: order-1")), task.StatusCompleted)
+	handle := f.start(f.payment(waiting, needsApproval))
+	request := f.asked(waiting)
+	require.Zero(t, onFile.Terminate())
+
+	url := pgtest.Database(t)
+	target := open(t, url)
+	_, err := open(t, f.ledger).CopyTo(t.Context(), target)
+	require.NoError(t, err)
+	stale := f.launch()
+	assert.Equal(t, 1, stale.Wait())
+	assert.Contains(t, stale.Output(), "moved to PostgreSQL")
+
+	pruned, err := target.Prune(t.Context(), time.Now(), false)
+	require.NoError(t, err)
+	assert.Equal(t, [3]int64{1, 1, 1}, [3]int64{pruned.Tasks, pruned.Writes, pruned.Kept}, "the post goes, and the charge holds a once")
+
+	f.ledger = url
+	f.worker()
+	f.approve(waiting, request)
+	f.expect(handle, task.StatusCompleted)
+	assert.Equal(t, first.Evidence, f.expect(f.start(f.payment(done, "once: order-1")), task.StatusCompleted).Evidence)
+	f.expect(f.start(f.payment(done, "once: order-2")), task.StatusInvalid)
+	assert.Equal(t, task.CodeOnceHeld, f.expect(f.start(f.payment(f.id("rival"), "once: order-1")), task.StatusBlocked).Code)
+	twin := strings.Replace(f.payment(done, "once: order-1"), "id: "+done, "id: "+f.id("twin"), 1)
+	assert.NotEmpty(t, f.expect(f.start(strings.Replace(twin, "Charged", "Adopted", 1)), task.StatusCompleted).Steps[0].AdoptedFrom)
+	assert.Equal(t, 2, f.box.Faults.Requests(stripe.OpCharge, ""))
+	assert.Equal(t, 1, f.posts(done))
+}
+
+func open(t *testing.T, location string) *ledger.Ledger {
+	t.Helper()
+	l, err := ledger.Open(t.Context(), location)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	return l
+}

@@ -1,0 +1,74 @@
+-- Written by TestStoredLedgers with -store-ledger. Once its version is released, it never changes.
+CREATE TABLE ledger (id TEXT NOT NULL, version INTEGER NOT NULL);
+CREATE TABLE tasks (
+    namespace  TEXT NOT NULL,
+    id         TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    state      TEXT NOT NULL,
+    PRIMARY KEY (namespace, id)
+);
+CREATE INDEX tasks_waiting ON tasks (status) WHERE status = 'awaiting_confirmation';
+CREATE TABLE documents (
+    namespace TEXT NOT NULL,
+    task      TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    body      TEXT NOT NULL,
+    PRIMARY KEY (namespace, task, name)
+);
+CREATE TABLE writes (
+    vendor_key TEXT NOT NULL PRIMARY KEY,
+    namespace  TEXT NOT NULL,
+    task       TEXT NOT NULL,
+    step       TEXT NOT NULL,
+    seq        BIGINT NOT NULL,
+    role       TEXT NOT NULL,
+    item       TEXT NOT NULL,
+    -- A digest of the connection and of what the write overwrites, or empty.
+    target     TEXT NOT NULL,
+    verdict    TEXT NOT NULL,
+    proven     INTEGER NOT NULL,
+    stands     INTEGER NOT NULL,
+    retired    INTEGER NOT NULL,
+    undoable   INTEGER NOT NULL,
+    era        BIGINT NOT NULL,
+    claimed_at BIGINT NOT NULL,
+    state      TEXT NOT NULL
+);
+CREATE INDEX writes_by_step ON writes (namespace, task, step);
+CREATE INDEX writes_by_seq ON writes (namespace, task, seq);
+CREATE INDEX writes_by_target ON writes (target, claimed_at) WHERE target <> '';
+CREATE INDEX writes_by_time ON writes (namespace, claimed_at, vendor_key);
+CREATE TABLE onces (
+    digest TEXT NOT NULL PRIMARY KEY,
+    holder TEXT NOT NULL
+);
+CREATE TABLE letters (
+    namespace TEXT NOT NULL,
+    id        TEXT NOT NULL,
+    task      TEXT NOT NULL,
+    opened_at BIGINT NOT NULL,
+    closed_at BIGINT NOT NULL,
+    state     TEXT NOT NULL,
+    PRIMARY KEY (namespace, id)
+);
+CREATE INDEX letters_by_task ON letters (namespace, task);
+CREATE INDEX letters_by_time ON letters (closed_at, opened_at);
+CREATE TABLE circuits (
+    connection TEXT NOT NULL PRIMARY KEY,
+    failures   INTEGER NOT NULL,
+    -- When an open circuit lets a write through. It is 0 while closed.
+    probe_at   BIGINT NOT NULL
+);
+CREATE INDEX onces_by_holder ON onces (holder);
+INSERT INTO ledger VALUES ('mhaldx4z3ynsyzxj', 1);
+INSERT INTO tasks VALUES ('default', 'stored-done', 'completed', 1798175148106994, '{"namespace":"default","id":"stored-done","status":"completed","started_at":"2026-12-25T05:05:48.048505607Z","spent":{"time":"77ms","attempts":1,"money":{"usd":2500}},"seq":1,"run":"01a2ab97-47ea-7a84-bf9f-30afbdc331bc","saves":1}');
+INSERT INTO tasks VALUES ('default', 'stored-half-done', 'failed', 1798175148196216, '{"namespace":"default","id":"stored-half-done","status":"failed","started_at":"2026-12-25T05:05:48.138178273Z","spent":{"time":"62ms","attempts":1},"seq":1,"run":"01a2ab97-485b-721a-b5dd-59d2ff118d1d","saves":1}');
+INSERT INTO documents VALUES ('default', 'stored-done', 'contract', '{"steps":[{"id":"charge","action":"stripe.charge","with":{"amount":2500,"currency":"usd","customer":"cus_sandbox","payment_method":"pm_card_visa"},"once":"order-1"}]}');
+INSERT INTO documents VALUES ('default', 'stored-done', 'record', '{"task_id":"stored-done","status":"completed","code":null,"needs_human":false,"success_criteria":["charge"],"result_ref":"stripe:pi_00000007","idempotency_key":"stored-done/charge/0","verification":"matched","evidence":["stripe:pi_00000007"],"effects":[{"step":"charge","operation":"stripe.charge","ref":"stripe:pi_00000007","verification":"matched"}],"authority":{"kind":"verifier"},"steps":[{"id":"charge","kind":"write","operation":"stripe.charge","state":"done","idempotency_key":"stored-done/charge/0","sends":1,"reply":"accepted","request_ref":"req_18f466c520ff4640","verification":"matched","result_ref":"stripe:pi_00000007","expected":{"amount":2500,"amount_received":2500,"currency":"usd","customer":"cus_sandbox","status":"succeeded"},"observed":{"amount":2500,"amount_received":2500,"created":"2026-12-25T05:05:48Z","currency":"usd","customer":"cus_sandbox","decline_code":"","description":"","failure":"","id":"pi_00000007","metadata":{},"payment_method":"pm_00000007","status":"succeeded"},"diff":[],"verified_at":"2026-12-25T05:05:48.093948245Z"}],"pending":[],"remaining":[],"spent":{"time":"77ms","attempts":1,"money":{"usd":2500}},"next_action":null,"started_at":"2026-12-25T05:05:48.048505607Z","ended_at":"2026-12-25T05:05:48.102064379Z"}');
+INSERT INTO documents VALUES ('default', 'stored-half-done', 'contract', '{"steps":[{"id":"draft","action":"file.write","with":{"content":"it''s drafted","path":"draft.txt"}},{"id":"review","read":"file.read","with":{"path":"review.txt"},"expect":"observed.content == \"fine\"","settle":"0s"},{"id":"publish","action":"file.write","with":{"content":"${steps.draft.ref}","path":"final.txt"}}]}');
+INSERT INTO documents VALUES ('default', 'stored-half-done', 'record', '{"task_id":"stored-half-done","status":"failed","code":"check_failed","message":"review: expect: expected \"observed.content == \\\"fine\\\"\", observed false","needs_human":true,"success_criteria":["draft","review","publish"],"result_ref":"file:draft.txt","idempotency_key":"stored-half-done/draft/0","verification":"matched","evidence":["file:draft.txt"],"effects":[{"step":"draft","operation":"file.write","ref":"file:draft.txt","verification":"matched"}],"authority":{"kind":"none"},"steps":[{"id":"draft","kind":"write","operation":"file.write","state":"done","idempotency_key":"stored-half-done/draft/0","sends":1,"reply":"accepted","verification":"matched","result_ref":"file:draft.txt","version":"9ac1305932e9fb2463ffa494bd674d5ef3564e1df14c762b1b15203e50932c1d","expected":{"path":"draft.txt","sha256":"9ac1305932e9fb2463ffa494bd674d5ef3564e1df14c762b1b15203e50932c1d","size":12},"observed":{"path":"draft.txt","sha256":"9ac1305932e9fb2463ffa494bd674d5ef3564e1df14c762b1b15203e50932c1d","size":12,"url":"file:///tmp/TestStoredLedgers594597214/001/draft.txt"},"diff":[],"verified_at":"2026-12-25T05:05:48.169660148Z"},{"id":"review","kind":"read","operation":"file.read","state":"stopped","code":"check_failed","message":"expect: expected \"observed.content == \\\"fine\\\"\", observed false","sends":0,"verification":"mismatch","result_ref":"file:review.txt","version":"3b82aae1ed24f6077df25a3b4e1b7a78f100716d5a6f6949a0610b05bc1f8959","expected":{"expect":"observed.content == \"fine\""},"observed":{"content":"not yet","path":"review.txt","sha256":"3b82aae1ed24f6077df25a3b4e1b7a78f100716d5a6f6949a0610b05bc1f8959","size":7,"url":"file:///tmp/TestStoredLedgers594597214/001/review.txt"},"diff":[{"path":"expect","expected":"observed.content == \"fine\"","observed":false}],"verified_at":"2026-12-25T05:05:48.185218493Z"}],"pending":[],"remaining":["review","publish"],"spent":{"time":"62ms","attempts":1},"next_action":"temporal workflow start --type AgentTask --task-queue lzexujz2 --workflow-id stored-half-done --input ''{\"resume\":{\"by\":\"operator\"}}''","started_at":"2026-12-25T05:05:48.138178273Z","ended_at":"2026-12-25T05:05:48.190804735Z"}');
+INSERT INTO writes VALUES ('default/stored-done/charge/0', 'default', 'stored-done', 'charge', 1, 'step', '', '', 'matched', 1, 1, 0, 0, 1798175148028957, 1798175148072832, '{"namespace":"default","key":{"task":"stored-done","step":"charge","index":0},"seq":1,"spec":{"role":"step","operation":"stripe.charge","args":{"amount":2500,"currency":"usd","customer":"cus_sandbox","payment_method":"pm_card_visa"},"timeout":"30s","settle":"1m","once":"order-1","scope":{"task":{"id":"stored-done","started_at":"2026-12-25T05:05:48.048505607Z"}}},"traits":{"dedup":"23h","searchable":true,"money":true},"money":{"amount":2500,"currency":"usd"},"prior":"5b5566edf47bd4fd3877699da1f2d0318a4bb4a27c138b4cbe27120580b46dd8","sends":[{"number":1,"claimed_at":"2026-12-25T05:05:48.072832581Z","deadline":"2026-12-25T05:06:18.072832581Z","replied_at":"2026-12-25T05:05:48.076210659Z","reply":{"class":"accepted","ref":"stripe:pi_00000007","request_ref":"req_18f466c520ff4640"}}],"proof":{"verdict":"matched","ref":"stripe:pi_00000007","expected":{"amount":2500,"amount_received":2500,"currency":"usd","customer":"cus_sandbox","status":"succeeded"},"observed":{"amount":2500,"amount_received":2500,"created":"2026-12-25T05:05:48Z","currency":"usd","customer":"cus_sandbox","decline_code":"","description":"","failure":"","id":"pi_00000007","metadata":{},"payment_method":"pm_00000007","status":"succeeded"},"verified_at":"2026-12-25T05:05:48.093948245Z"},"era":"2026-12-25T05:05:48.02895714Z","charged":true}');
+INSERT INTO writes VALUES ('default/stored-half-done/draft/0', 'default', 'stored-half-done', 'draft', 1, 'step', '', 'f65184ac42b6c2633abdb5613f5460f922ebbde1', 'matched', 1, 1, 0, 0, 1798175148133647, 1798175148145747, '{"namespace":"default","key":{"task":"stored-half-done","step":"draft","index":0},"seq":1,"spec":{"role":"step","operation":"file.write","args":{"content":"it''s drafted","path":"draft.txt"},"timeout":"30s","settle":"1m","scope":{"task":{"id":"stored-half-done","started_at":"2026-12-25T05:05:48.138178273Z"}}},"traits":{"sets":true},"target":"draft.txt","prior":"5b5566edf47bd4fd3877699da1f2d0318a4bb4a27c138b4cbe27120580b46dd8","sends":[{"number":1,"claimed_at":"2026-12-25T05:05:48.145747248Z","deadline":"2026-12-25T05:06:18.145747248Z","replied_at":"2026-12-25T05:05:48.14838366Z","reply":{"class":"accepted","ref":"file:draft.txt"}}],"proof":{"verdict":"matched","ref":"file:draft.txt","version":"9ac1305932e9fb2463ffa494bd674d5ef3564e1df14c762b1b15203e50932c1d","expected":{"path":"draft.txt","sha256":"9ac1305932e9fb2463ffa494bd674d5ef3564e1df14c762b1b15203e50932c1d","size":12},"observed":{"path":"draft.txt","sha256":"9ac1305932e9fb2463ffa494bd674d5ef3564e1df14c762b1b15203e50932c1d","size":12,"url":"file:///tmp/TestStoredLedgers594597214/001/draft.txt"},"verified_at":"2026-12-25T05:05:48.169660148Z"},"era":"2026-12-25T05:05:48.133647345Z"}');
+INSERT INTO onces VALUES ('e6591a18889744ca6475a2e0baf3bcfa1a22caed', 'default/stored-done/charge/0');
+INSERT INTO letters VALUES ('default', 'dl-081f06bbdb41', 'stored-half-done', 1798175148190804, 0, '{"id":"dl-081f06bbdb41","task_id":"stored-half-done","status":"failed","code":"check_failed","message":"review: expect: expected \"observed.content == \\\"fine\\\"\", observed false","cause":"silently_rejected_or_altered","step":"review","operation":"file.read","expected":{"expect":"observed.content == \"fine\""},"observed":{"content":"not yet","path":"review.txt","sha256":"3b82aae1ed24f6077df25a3b4e1b7a78f100716d5a6f6949a0610b05bc1f8959","size":7,"url":"file:///tmp/TestStoredLedgers594597214/001/review.txt"},"diff":[{"path":"expect","expected":"observed.content == \"fine\"","observed":false}],"sends":[],"next_action":"temporal workflow start --type AgentTask --task-queue lzexujz2 --workflow-id stored-half-done --input ''{\"resume\":{\"by\":\"operator\"}}''","opened_at":"2026-12-25T05:05:48.190804735Z"}');
