@@ -26,7 +26,7 @@ func (t Task) ChangesFrom(pinned Task, claimed []string) Problems {
 	c.approvals(claimed)
 	c.modelGates()
 	c.keepsGate("confirm", pinned.Confirm, t.Confirm)
-	c.hold(usesOfAll(pinned.Confirm), "confirm uses it", nil)
+	c.hold(pinned.Confirm.shownUses(), "confirm uses it", nil)
 
 	for _, s := range c.old.all {
 		// A step that has only been read may be given more time.
@@ -187,9 +187,9 @@ func (c *contractChange) differences(field string, was, is Value, why string, fr
 	}
 }
 
-// usesOfAll returns what the templates and conditions anywhere in a step or a gate refer to.
-func usesOfAll(part any) Uses {
-	whole := ValueOf(part)
+// usesOfAll returns what the templates and conditions anywhere in a step refer to.
+func usesOfAll(s Step) Uses {
+	whole := ValueOf(s)
 	uses := UsesOf(whole)
 	whole.rewrite(func(field string, node any) any {
 		if source, ok := node.(string); ok && (field == "if" || field == "expect" || field == "allow" || strings.HasSuffix(field, "_if")) {

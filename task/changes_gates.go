@@ -104,6 +104,14 @@ func (w plannedWrite) guardedLike(other plannedWrite) bool {
 	return true
 }
 
+// shownUses returns what the question and show refer to. A nil gate refers to nothing.
+func (g *Gate) shownUses() Uses {
+	if g == nil {
+		return nil
+	}
+	return UsesOf(ValueOf(g.Question), g.Show)
+}
+
 func (g Gate) admitsMoreThan(other Gate) bool {
 	return len(other.By) > 0 && (len(g.By) == 0 || slices.ContainsFunc(g.By, func(by string) bool { return !slices.Contains(other.By, by) }))
 }
@@ -121,7 +129,7 @@ func (c *contractChange) keepsApproval(was, is plannedWrite) {
 		return // The gate is its loop's.
 	}
 	c.keepsGate(is.field+".approve", was.gate, is.gate)
-	c.hold(usesOfAll(was.gate), "the approve of "+was.name+" uses it", nil)
+	c.hold(was.gate.shownUses(), "the approve of "+was.name+" uses it", nil)
 
 	// A step that is skipped asks nobody, and the steps after it would still run.
 	why := "it decides whether " + was.name + " is put up for approval"

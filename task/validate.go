@@ -163,6 +163,7 @@ func (v *validator) gate(field string, g *Gate, also ...string) {
 	oneOf(v, field+".proof", g.Proof)
 	if g.Notify != nil {
 		v.required(field+".notify.channel", g.Notify.Channel, `name a Slack channel, as in "#approvals"`)
+		v.text(field+".notify.channel", g.Notify.Channel, also...)
 		v.operation(field+".notify.connection", g.Notify.Operation(OperationAsk), KindWrite)
 	}
 }

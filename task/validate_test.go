@@ -123,6 +123,7 @@ func TestValidateRefuses(t *testing.T) {
 		{write("approve: {by: [' ']}"), "steps[0].approve.by[0]: is required"},
 		{write("approve: {by: ['oncall ']}"), "starts or ends with a space"},
 		{write("approve: {proof: signed}"), `steps[0].approve.proof: cannot be "signed"`},
+		{write("approve: {notify: {channel: '${inputs.room}'}}"), `steps[0].approve.notify.channel: there is no input "room"`},
 		{write("approve: {notify: {}}"), "steps[0].approve.notify.channel: is required"},
 		{write("approve: {notify: {connection: db, channel: c}}"), `steps[0].approve.notify.connection: there is no operation "db.ask"`},
 
