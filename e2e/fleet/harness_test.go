@@ -26,7 +26,7 @@ import (
 
 // fleet is one task queue, with its own ledger and stand-ins.
 type fleet struct {
-	t        *testing.T
+	t        testing.TB
 	temporal *testenv.Server
 	box      *sandbox.Sandbox
 	tasks    *client.Client
@@ -36,7 +36,7 @@ type fleet struct {
 	ledger, settings string
 }
 
-func newFleet(t *testing.T, temporal *testenv.Server) *fleet {
+func newFleet(t testing.TB, temporal *testenv.Server) *fleet {
 	t.Helper()
 	box, err := sandbox.Start(0)
 	require.NoError(t, err)
@@ -77,7 +77,7 @@ func (f *fleet) spawn(program string, env []string, args ...string) *testenv.Pro
 
 type worker struct {
 	*testenv.Process
-	t   *testing.T
+	t   testing.TB
 	url string
 }
 
