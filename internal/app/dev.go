@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -81,9 +82,9 @@ func announce(cmd *cobra.Command, s *stack, options stackOptions) error {
 	if s.worker != nil {
 		info.TaskQueue = options.taskQueue
 		facts.Add("Worker", terminal.Sprintf("on task queue %s", info.TaskQueue))
-		facts.Add("Settings", terminal.Plain(cmp.Or(s.settings.File, "from the environment")))
+		facts.Add("Settings", terminal.Plain(cmp.Or(nearby(s.settings.File), "from the environment")))
 		if s.settings.File == "" || s.sandbox != nil {
-			facts.Add("Files", terminal.Plain(s.files))
+			facts.Add("Files", terminal.Plain(nearby(s.files)))
 		}
 	} else {
 		facts.Add("Worker", "none; start one with `readback worker`")
@@ -91,7 +92,7 @@ func announce(cmd *cobra.Command, s *stack, options stackOptions) error {
 	if s.sandbox != nil {
 		info.Sandbox = s.sandbox.URL
 		facts.Add("Sandbox", terminal.Sprintf("%s/control/effects lists what was written", info.Sandbox),
-			terminal.Sprintf("`. %s` points another shell at it", shell.Quote(s.envFile)))
+			terminal.Sprintf("`. %s` points another shell at it", shell.Quote(nearby(s.envFile))))
 	}
 	if cli.JSON(cmd) {
 		return cli.PrintJSON(cmd, info)
@@ -103,4 +104,13 @@ func announce(cmd *cobra.Command, s *stack, options stackOptions) error {
 	stdout := terminal.NewPrinter(cmd.OutOrStdout())
 	stdout.Print(append(facts.Lines(), "", terminal.Sprintf("%s Start a task with `%s`. Ctrl-C stops this.", terminal.Green.Of("Ready."), next))...)
 	return stdout.Err()
+}
+
+// nearby shortens a path that is below the working directory.
+func nearby(path string) string {
+	here, _ := os.Getwd()
+	if relative, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return path
 }

@@ -62,8 +62,8 @@ func Play(ctx context.Context, c *client.Client, box *full.Sandbox, out *termina
 		}
 	}
 	if report.Failed() == 0 {
-		out.Print("", terminal.Sprintf("%s in %.0f s: nothing was done twice, and nothing was called done without proof.",
-			terminal.Green.Of(terminal.Sprintf("All %d ended as they should", len(all))), time.Since(began).Seconds()))
+		out.Print("", terminal.Green.Of(terminal.Sprintf("All %d ended as they should, in %.1f s.", len(all), time.Since(began).Seconds())),
+			"Nothing was done twice, and nothing was called done without proof.")
 	}
 	return report, out.Err()
 }

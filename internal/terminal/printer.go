@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -48,12 +49,15 @@ func (p *Printer) Redraw(lines ...Text) {
 	if !p.Live() {
 		return
 	}
-	_, height, err := term.GetSize(int(p.screen.Fd()))
-	if err != nil || height < 2 {
-		height = 24
+	width, height, err := term.GetSize(int(p.screen.Fd()))
+	if err != nil || height < 2 || width < 2 {
+		width, height = 80, 24
 	}
-	lines = lines[max(0, len(lines)-height+1):]
-	// Wrapping is off meanwhile, or the count of lines to erase would be wrong.
+	lines = slices.Clone(lines[max(0, len(lines)-height+1):])
+	for i, line := range lines {
+		lines[i] = line.cut(width)
+	}
+	// A line that wrapped, because a character is wider than thought, would not be erased.
 	p.write(p.erase() + "\x1b[?7l" + p.render(lines) + "\x1b[?7h")
 	p.live = len(lines)
 }

@@ -58,3 +58,11 @@ func TestTableMeasuresWhatIsSeen(t *testing.T) {
 	}
 	assert.Equal(t, []string{"a     1", "日本  2", "a long line of its own"}, lines)
 }
+
+func TestCutKeepsStylesWhole(t *testing.T) {
+	t.Parallel()
+	line := "ab " + Green.Of("matched")
+	assert.Equal(t, line, line.cut(10))
+	assert.EqualValues(t, "ab \x1b[32mma…\x1b[0m", line.cut(6))
+	assert.Equal(t, "日…", Text("日本語").cut(4).unstyled())
+}

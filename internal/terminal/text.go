@@ -11,7 +11,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"golang.org/x/text/width"
 )
@@ -100,16 +99,38 @@ var styling = regexp.MustCompile("\x1b\\[[0-9]+m")
 func (t Text) unstyled() string { return styling.ReplaceAllString(string(t), "") }
 
 func (t Text) columns() int {
-	text := t.unstyled()
-	columns := utf8.RuneCountInString(text)
-	for _, r := range text {
-		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-			columns++
-		} else if unicode.Is(unicode.Mn, r) {
-			columns--
-		}
+	columns := 0
+	for _, r := range t.unstyled() {
+		columns += columnsOf(r)
 	}
 	return columns
+}
+
+func columnsOf(r rune) int {
+	switch kind := width.LookupRune(r).Kind(); {
+	case unicode.Is(unicode.Mn, r):
+		return 0
+	case kind == width.EastAsianWide, kind == width.EastAsianFullwidth:
+		return 2
+	default:
+		return 1
+	}
+}
+
+// cut shortens t to fit in so many columns.
+func (t Text) cut(columns int) Text {
+	if t.columns() <= columns {
+		return t
+	}
+	inStyle := false
+	for i, r := range t {
+		if inStyle || r == '\x1b' {
+			inStyle = r != 'm'
+		} else if columns -= columnsOf(r); columns < 1 {
+			return t[:i] + "…\x1b[0m"
+		}
+	}
+	return t
 }
 
 // Join puts sep between the parts that are not empty.

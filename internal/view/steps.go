@@ -72,6 +72,8 @@ func progress(step task.StepRecord) text {
 	}
 	if step.Sends > 0 {
 		parts = append(parts, Count(step.Sends, "send"))
+	} else if step.Kind == task.KindWrite && step.State == task.StepStopped {
+		parts = append(parts, "not sent")
 	}
 	if step.Reply != "" {
 		parts = append(parts, terminal.Sprintf("reply %s", step.Reply))
@@ -81,7 +83,7 @@ func progress(step task.StepRecord) text {
 	} else {
 		parts = append(parts, Verdict(step.Verification))
 	}
-	return terminal.Join(separator, append(parts, terminal.Dim.Of(step.ResultRef))...)
+	return terminal.Join(separator, parts...)
 }
 
 // Verdict is a verdict in its colour.

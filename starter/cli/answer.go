@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -89,6 +91,9 @@ func (a *answering) choose(cmd *cobra.Command, c *client.Client, id string) (str
 		return "", fmt.Errorf("%d requests are open; name one with --request", len(record.Pending))
 	}
 	request := record.Pending[0]
+	if len(request.By) > 0 && !slices.Contains(request.By, a.answer.By) {
+		return "", fmt.Errorf("the request is for %s, not %s; say who you are with --by", strings.Join(request.By, " or "), a.answer.By)
+	}
 	if !a.yes && !interactive(cmd) && a.answer.Decision == task.DecisionApprove {
 		show(questions(cmd, id, record.Pending))
 		return "", fmt.Errorf("nothing was approved, as there is no terminal to ask on; add --request %s, or --yes", request.ID)

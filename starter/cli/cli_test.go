@@ -19,7 +19,7 @@ import (
 	"github.com/readback/readback/task"
 )
 
-// execute runs a command with no server to reach. internal/app tests the commands against one.
+// execute runs a command with no server to reach. e2e/commands tests them against one.
 func execute(t *testing.T, stdin string, args ...string) (stdout, stderr string, code int) {
 	var out, errs strings.Builder
 	root := NewRoot()
@@ -50,6 +50,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"run - --timeout soon":              {`"soon" is not a duration`, 1},
 		"status a b":                        {`but got "b" too`, 1},
 		"status a --wiat":                   {"unknown flag: --wiat; see `readback status --help`", 1},
+		"completion zhs":                    {`unknown command "zhs"`, 1},
 		"dlq lst":                           {`unknown command "lst"`, 1},
 		"resume a --budget atempts=5":       {"like attempts=5", 2},
 		"resume a --budget attempts=0":      {"above zero", 2},

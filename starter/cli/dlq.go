@@ -62,7 +62,9 @@ func showLetter() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return output(cmd, letter, view.Letter(letter)...)
+			shown := letter
+			shown.NextAction = ownAdvice(cmd, letter.TaskID, letter.NextAction)
+			return output(cmd, letter, view.Letter(shown)...)
 		}),
 	}
 }

@@ -93,9 +93,12 @@ func oneArg(what string) cobra.PositionalArgs {
 	}
 }
 
-// parent is a command that only holds others. Left to itself, cobra would answer a typo with help and exit code 0.
+// showHelp runs a command that only holds others. With nothing to run, cobra
+// would answer a typo with help and exit code 0.
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
 func parent(use, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: showHelp}
 	cmd.AddCommand(children...)
 	return cmd
 }

@@ -43,7 +43,9 @@ func stderr(cmd *cobra.Command) *terminal.Printer { return terminal.NewPrinter(c
 
 // report prints a record and returns its status as the exit code.
 func report(cmd *cobra.Command, record task.Record) error {
-	if err := output(cmd, record, view.Paragraphs(view.Record(record), questions(cmd, record.TaskID, record.Pending))...); err != nil {
+	shown := record
+	shown.NextAction = ownAdvice(cmd, record.TaskID, record.NextAction)
+	if err := output(cmd, record, view.Paragraphs(view.Record(shown), questions(cmd, record.TaskID, record.Pending))...); err != nil {
 		return err
 	}
 	return Exit(record.Status)

@@ -45,6 +45,10 @@ record, and a task is completed only on that evidence.`,
 	root.AddCommand(grouped(GroupRecovery, resumeCommand(), dlqCommand(), circuitCommand())...)
 	root.AddCommand(versionCommand())
 	root.AddCommand(more...)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = showHelp
+	}
 	for _, group := range []*cobra.Group{
 		{ID: GroupServe, Title: "Servers and workers:"}, {ID: GroupTasks, Title: "Tasks:"}, {ID: GroupRecovery, Title: "When a task has stopped:"},
 	} {

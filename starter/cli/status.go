@@ -39,8 +39,8 @@ func statusCommand() *cobra.Command {
 				return reportSketch(cmd, record, err)
 			case err != nil:
 				return err
-			case record.Status == task.StatusInvalid && record.Code != task.CodeInvalidTask:
-				stderr(cmd).Printf("The latest run was refused and changed nothing. `%s` shows the task as it stands.", commandLine(cmd, "status", id, "--stored"))
+			case record.Status == task.StatusInvalid:
+				stderr(cmd).Printf("The latest run was refused and changed nothing. If there was an earlier one, `%s` shows where it left the task.", commandLine(cmd, "status", id, "--stored"))
 			}
 			return report(cmd, record)
 		}),

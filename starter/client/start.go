@@ -70,7 +70,11 @@ func (c *Client) start(ctx context.Context, t task.Task, queue, goal string) (*H
 		Memo:                                     map[string]any{task.MemoKey: task.Headline{Status: task.StatusRunning, Goal: goal}},
 	}, task.WorkflowType, input)
 	if open, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
-		return c.join(ctx, t.ID, open.RunId, input)
+		handle, err := c.join(ctx, t.ID, open.RunId, input)
+		if t.Resume != nil && errors.Is(err, ErrRunning) {
+			err = explain(ErrRunning, "task %q is still running, and only one that has stopped can be resumed; answer it, or cancel it first", t.ID)
+		}
+		return handle, err
 	}
 	if err != nil {
 		return nil, c.describeError(err)
