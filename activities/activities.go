@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/model"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
 )
@@ -26,6 +27,8 @@ type Options struct {
 	Breaker   Breaker
 	Limiter   Limiter
 	Observer  Observer
+	// Models is nil on a worker that runs no agent and no judge.
+	Models *model.Set
 	// SearchAttributes says that the namespace has Readback's search attributes.
 	SearchAttributes bool
 }
@@ -83,6 +86,12 @@ func (a *Activities) Register(w worker.ActivityRegistry) {
 	register(a, w, wire.PlanLoop, a.planLoop)
 	register(a, w, wire.ListItems, a.listItems)
 	register(a, w, wire.Operate, a.operate)
+
+	register(a, w, wire.OpenAgent, a.openAgent)
+	register(a, w, wire.AdvanceAgent, a.advanceAgent)
+	register(a, w, wire.AskModel, a.askModel)
+	register(a, w, wire.ReadForAgent, a.readForAgent)
+	register(a, w, wire.Judge, a.judge)
 }
 
 // caller is the run on whose behalf an activity works.

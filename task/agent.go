@@ -59,6 +59,7 @@ const (
 	ToolDone    = "done"
 	ToolBlocked = "report_blocked"
 	ToolAsk     = "ask_person"
+	ToolMore    = "read_more"
 )
 
 // Judge is a check of meaning. Its model gets no tools and no conversation.
@@ -77,6 +78,8 @@ type Judge struct {
 const (
 	// DefaultModelTimeout bounds one request to a model.
 	DefaultModelTimeout = 10 * time.Minute
+	// DefaultModelPatience is how long a provider that is down is tried again.
+	DefaultModelPatience = 5 * time.Minute
 	// DefaultTurns applies when a task sets no budget.turns.
 	DefaultTurns = 50
 	// MaxTurns bounds budget.turns.
@@ -85,7 +88,7 @@ const (
 	MaxTools = 100
 	// MaxCallsPerTurn bounds the calls that are carried out from one reply.
 	MaxCallsPerTurn = 16
-	// MaxRepairRounds is how often an agent's work can fail its checks before a
+	// MaxRepairRounds is how often an agent may repair its work before a
 	// person takes over, whatever budget.attempts allows.
 	MaxRepairRounds = 4
 	// MaxOutputSize bounds what an agent hands in, in bytes of JSON.

@@ -11,8 +11,8 @@ var toolNamePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // The fields of a step besides id and if; see stepFields.
 var (
-	agentStepFields = []string{"agent", "timeout"}
-	judgeStepFields = []string{"judge", "timeout"}
+	agentStepFields = []string{"agent", "timeout", "settle"}
+	judgeStepFields = []string{"judge", "timeout", "settle"}
 )
 
 func validateAgent(v *validator, field string, s Step) {
@@ -25,7 +25,7 @@ func validateAgent(v *validator, field string, s Step) {
 		v.report(field+".tools", fmt.Sprintf("has %d tools, and the limit is %d", len(a.Tools), MaxTools), "")
 		return
 	}
-	names := []string{ToolDone, ToolBlocked, ToolAsk}
+	names := []string{ToolDone, ToolBlocked, ToolAsk, ToolMore}
 	for i, tool := range a.Tools {
 		at, name := element(field+".tools", i), tool.CallName()
 		if op := validateTool(v, at, tool); op.Kind == KindWrite && len(a.Until) == 0 && !v.checked {

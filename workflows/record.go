@@ -111,7 +111,7 @@ func (r *run) remaining() []string {
 		}
 	}
 	for _, e := range r.Journal.Entries {
-		if unproven[e.ID] && wire.Item(e.ID) != "" && e.Role == wire.RoleStep && e.Kind == task.KindWrite && e.State != task.StepRunning {
+		if unproven[e.ID] && wire.Item(e.ID) != "" && e.Role == wire.RoleStep && e.Kind == task.KindWrite && e.State != task.StepRunning && !r.Journal.excused(e) {
 			names = append(names, e.ID)
 		}
 	}
