@@ -52,6 +52,10 @@ func (d *decoder) fail(n *node, at place, message, suggestion string) {
 
 func (d *decoder) decode(n *node, at place, into reflect.Value) {
 	if n.shape == null {
+		// Read as left out, these would quietly drop a guard or start a second ledger.
+		if at.path == "ledger" || strings.HasPrefix(at.path, "policy[") {
+			d.fail(n, at, "is empty", "give it a value, or remove the key")
+		}
 		return
 	}
 	switch target := into.Addr().Interface().(type) {

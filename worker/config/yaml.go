@@ -131,6 +131,10 @@ func syntaxProblem(text string, err error) task.Problem {
 		switch line := lines[at.line-1]; {
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			problem.Suggestion = "indent with spaces, not tabs"
+		case strings.HasPrefix(line, "```"):
+			problem.Suggestion = "remove the Markdown fence"
+		case strings.ContainsRune(line, '\u00a0'):
+			problem.Suggestion = "the line holds a no-break space; type a plain one"
 		case bareVariable.MatchString(line):
 			problem.Suggestion = `inside { } or [ ], quote a variable: "${NAME}"`
 		}
