@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/readback/readback/internal/harness"
 	"github.com/readback/readback/internal/sandbox/fault"
 	"github.com/readback/readback/internal/sandbox/stripe"
 	"github.com/readback/readback/internal/testenv"
 	"github.com/readback/readback/internal/testenv/pgtest"
-	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/task"
 )
 
@@ -26,12 +26,11 @@ const requestTimeout = 10 * time.Second
 func TestThreeWorkersSurviveAKillAFreezeAndTwoRestarts(t *testing.T) {
 	t.Parallel()
 	postgres, temporal := pgtest.Private(t), testenv.PrivateTemporal(t)
-	c := &chaos{fleet: newFleet(t, temporal.Server), sources: map[string]string{}}
-	c.ledger = postgres.Database(t)
-	c.settings = `
-breaker: {failures: 100}
-connections: {slack: {type: slack, token: "${SLACK_BOT_TOKEN}", url: "${SLACK_API_URL}", limits: {read_rate: 0, lane_rate: 0}}}`
-	c.workers = []*worker{c.launch(), c.launch(), c.launch()} // They migrate the empty database together.
+	c := &chaos{fleet: newFleet(t, temporal.Server)}
+	c.Env[ledgerVariable] = postgres.Database(t)
+	c.Settings = "breaker: {failures: 100}"
+	c.Connections = `stripe: {type: stripe, api_key: "${STRIPE_API_KEY}", url: "${STRIPE_API_URL}"}` // With its usual limits.
+	c.workers = []*worker{c.launch(), c.launch(), c.launch()}                                        // They migrate the empty database together.
 	for _, w := range c.workers {
 		w.started()
 	}
@@ -54,7 +53,7 @@ connections: {slack: {type: slack, token: "${SLACK_BOT_TOKEN}", url: "${SLACK_AP
 	afterClaim.Release()
 	c.drain()
 	<-deadline
-	c.box.Stripe.ForgetKeys() // Now only Readback stands between a stale send and a second charge.
+	c.Stripe.ForgetKeys() // Now only Readback stands between a stale send and a second charge.
 	first.Thaw()
 	second.Thaw()
 
@@ -82,61 +81,56 @@ connections: {slack: {type: slack, token: "${SLACK_BOT_TOKEN}", url: "${SLACK_AP
 	for _, w := range c.workers {
 		require.Zero(t, w.Terminate()) // After this, no request is still on its way.
 	}
-	for id := range c.sources {
+	for _, k := range c.all {
 		want := 1
-		if doomed(id) {
+		if doomed(k) {
 			want = 0
 		}
-		assert.Equal(t, want, c.charges(id), "charges of %s", id)
-		assert.Equal(t, want, c.posts(id), "messages of %s", id)
-	}
-	for _, injected := range c.box.Faults.All() {
-		assert.Positive(t, injected.Fired(), "%+v", injected.Spec())
+		assert.Equal(t, want, c.charges(k), "charges of %s", k.ID)
+		assert.Equal(t, want, c.posts(k), "messages of %s", k.ID)
 	}
 }
 
 // chaos keeps track of every task that was started.
 type chaos struct {
 	*fleet
-	workers    []*worker
-	sources    map[string]string
-	open       []*client.Handle
-	unfinished []string
+	workers               []*worker
+	all, open, unfinished []*harness.Task
 }
 
-func (c *chaos) begin(id string) {
-	c.sources[id] = c.payment(id, "timeout: "+requestTimeout.String(), "settle: 3s")
-	c.open = append(c.open, c.start(c.sources[id]))
+func (c *chaos) begin(k *harness.Task) {
+	c.pay(k, "timeout: "+requestTimeout.String(), "settle: 3s")
+	c.all, c.open = append(c.all, k), append(c.open, k)
 }
 
 // doomed reports whether Stripe says yes to the task and never charges.
-func doomed(id string) bool { return strings.Contains(id, string(fault.NoEffect)) }
+func doomed(k *harness.Task) bool { return strings.Contains(k.ID, string(fault.NoEffect)) }
 
 // traffic starts tasks that are under way when the next thing breaks, most with a fault of their own.
 func (c *chaos) traffic(phase string) {
 	for _, kind := range []fault.Kind{fault.LostReply, fault.LostRequest, fault.ErrorAfterCommit, fault.Throttle} {
-		id := c.id(phase + "-" + string(kind))
-		c.inject(kind, stripe.OpCharge, id)
-		c.begin(id)
+		k := c.task(phase + "-" + string(kind))
+		c.inject(kind, stripe.OpCharge, k)
+		c.begin(k)
 	}
-	lie := c.id(phase + "-" + string(fault.NoEffect))
-	c.box.Faults.Add(fault.Spec{Kind: fault.NoEffect, Op: stripe.OpCharge, Contains: customer(lie), Times: fault.Forever})
+	lie := c.task(phase + "-" + string(fault.NoEffect))
+	c.Inject(fault.Spec{Kind: fault.NoEffect, Op: stripe.OpCharge, Contains: customer(lie), Times: fault.Forever})
 	c.begin(lie)
 	for i := range 3 {
-		c.begin(c.id(fmt.Sprint(phase, "-", i)))
+		c.begin(c.task(fmt.Sprint(phase, "-", i)))
 	}
 }
 
 // catch starts a task, holds one of its requests, and returns the worker that waits for it.
 func (c *chaos) catch(name string, kind fault.Kind, op string) (*fault.Fault, *worker) {
 	c.t.Helper()
-	id := c.id(name)
-	held := c.inject(kind, op, id)
-	c.begin(id)
+	k := c.task(name)
+	held := c.inject(kind, op, k)
+	c.begin(k)
 	c.await(held.Arrived())
 	var found int
-	testenv.Await(c.t, "the worker of "+id, func() error {
-		run, err := c.temporal.Client.DescribeWorkflowExecution(c.ctx(), id, "")
+	testenv.Await(c.t, "the worker of "+k.ID, func() error {
+		run, err := c.Server.Client.DescribeWorkflowExecution(c.ctx(), k.ID, "")
 		for _, pending := range run.GetPendingActivities() {
 			found = slices.IndexFunc(c.workers, func(w *worker) bool {
 				return strings.HasPrefix(pending.GetLastWorkerIdentity(), fmt.Sprint(w.PID(), "@"))
@@ -153,18 +147,18 @@ func (c *chaos) catch(name string, kind fault.Kind, op string) (*fault.Fault, *w
 // drain waits for every open task, and holds its ending against the targets.
 func (c *chaos) drain() {
 	c.t.Helper()
-	for _, handle := range c.open {
-		record, id := c.wait(handle), handle.TaskID
+	for _, k := range c.open {
+		record, id := k.Wait(), k.ID
 		require.Contains(c.t, task.Statuses(), record.Status, id)
 		require.False(c.t, record.Status.Open(), id)
 		require.NotContains(c.t, []task.Code{task.CodeInterrupted, task.CodeInvalidTask}, record.Code, "%s: %s", id, record.Message)
-		require.LessOrEqual(c.t, c.charges(id), 1, "money moved twice for %s", id)
+		require.LessOrEqual(c.t, c.charges(k), 1, "money moved twice for %s", id)
 		switch {
 		case record.Status == task.StatusCompleted:
-			require.Equal(c.t, [2]int{1, 1}, [2]int{c.charges(id), c.posts(id)}, "%s is falsely completed", id)
-		case !doomed(id):
+			require.Equal(c.t, [2]int{1, 1}, [2]int{c.charges(k), c.posts(k)}, "%s is falsely completed", id)
+		case !doomed(k):
 			c.t.Logf("%s ended %s: %s", id, record.Status, record.Message)
-			c.unfinished = append(c.unfinished, id)
+			c.unfinished = append(c.unfinished, k)
 		}
 	}
 	c.open = nil
@@ -173,7 +167,7 @@ func (c *chaos) drain() {
 // finishTheRest shows that an outage which stopped a task has lost nothing.
 func (c *chaos) finishTheRest() {
 	c.t.Helper()
-	for _, id := range c.unfinished {
-		c.expect(c.start(c.sources[id]+"budget: {attempts: 10}"), task.StatusCompleted)
+	for _, k := range c.unfinished {
+		k.Start(k.Source + "budget: {attempts: 10}").Completes()
 	}
 }

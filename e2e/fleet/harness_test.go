@@ -4,7 +4,7 @@ package fleet_test
 
 import (
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,40 +16,36 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 
-	"github.com/readback/readback/internal/sandbox"
+	"github.com/readback/readback/internal/harness"
 	"github.com/readback/readback/internal/sandbox/fault"
 	"github.com/readback/readback/internal/testenv"
-	"github.com/readback/readback/starter/client"
-	"github.com/readback/readback/task"
 )
 
-// fleet is one task queue, with its own ledger and stand-ins.
+// fleet is a world whose workers are processes with HTTP endpoints.
 type fleet struct {
-	t        testing.TB
-	temporal *testenv.Server
-	box      *sandbox.Sandbox
-	tasks    *client.Client
-	name     string
-	dir      string
-	// ledger and settings are for the workers that start from now on.
-	ledger, settings string
+	*harness.World
+	t testing.TB
 }
+
+const ledgerVariable = "READBACK_LEDGER"
 
 func newFleet(t testing.TB, temporal *testenv.Server) *fleet {
 	t.Helper()
-	box, err := sandbox.Start(0)
-	require.NoError(t, err)
-	t.Cleanup(box.Close)
-	box.Slack.AddChannel("fleet")
-	f := &fleet{t: t, temporal: temporal, box: box, name: strings.ToLower(rand.Text()[:8]), dir: t.TempDir()}
-	f.ledger = filepath.Join(f.dir, "ledger.db")
-	f.tasks = client.New(temporal.Client, client.Options{Namespace: temporal.Namespace, TaskQueue: f.name, WorkerTimeout: testenv.Patience})
+	f := &fleet{World: harness.On(t, temporal), t: t}
+	f.Env["READBACK_FILES_ROOT"] = f.Dir
+	f.Slack.AddChannel("fleet")
 	return f
 }
 
-// id keeps the tests that share a server apart.
-func (f *fleet) id(name string) string { return name + "-" + f.name }
+// task returns a task whose ID says what it is for, and keeps the tests that share a server apart.
+func (f *fleet) task(name string) *harness.Task {
+	k := f.Task()
+	k.ID = name + "-" + f.Queue
+	return k
+}
 
 func (f *fleet) ctx() context.Context {
 	ctx, cancel := context.WithTimeout(f.t.Context(), testenv.Patience)
@@ -59,7 +55,7 @@ func (f *fleet) ctx() context.Context {
 
 func (f *fleet) writeFile(name, content string) string {
 	f.t.Helper()
-	path := filepath.Join(f.dir, name)
+	path := filepath.Join(f.Dir, name)
 	require.NoError(f.t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
@@ -67,12 +63,7 @@ func (f *fleet) writeFile(name, content string) string {
 // spawn starts a program in the fleet's environment, with more variables on top.
 func (f *fleet) spawn(program string, env []string, args ...string) *testenv.Process {
 	f.t.Helper()
-	cmd := testenv.Command(program, slices.Concat(f.temporal.Env(), f.box.Environ(), []string{
-		"READBACK_TASK_QUEUE=" + f.name, "READBACK_LEDGER=" + f.ledger, "READBACK_FILES_ROOT=" + f.dir, "READBACK_LISTEN=127.0.0.1:0",
-		"READBACK_CONFIG=" + f.writeFile(rand.Text()+".yaml", f.settings), "READBACK_ENCRYPTION_KEYS=",
-	}, env), args...)
-	cmd.Dir = f.dir
-	return testenv.Start(f.t, cmd)
+	return testenv.Start(f.t, testenv.Command(program, append(f.Environ(), env...), args...))
 }
 
 type worker struct {
@@ -120,68 +111,29 @@ func (w *worker) awaitReadiness(status int, containing string) {
 }
 
 // customer is the one whom a task charges, so that the target can count for each task.
-func customer(id string) string { return "cus_" + strings.ReplaceAll(id, "-", "_") }
+func customer(k *harness.Task) string { return "cus_" + strings.ReplaceAll(k.ID, "-", "_") }
 
-// payment returns a task that charges and then tells, with more fields for its first step.
-func (f *fleet) payment(id string, more ...string) string {
-	f.box.Stripe.AddCustomer(customer(id))
+// payment returns a task file that charges and then tells, with more fields for its first step.
+func (f *fleet) payment(k *harness.Task, more ...string) string {
+	f.Stripe.AddCustomer(customer(k))
 	return fmt.Sprintf(`
-id: %s
 steps:
   - {id: charge, action: stripe.charge, with: {amount: 2500, currency: usd, customer: %s, payment_method: pm_card_visa}, %s}
-  - {id: tell, action: slack.post, with: {channel: "#fleet", text: "Charged for %[1]s."}, timeout: 10s, settle: 5s}
-`, id, customer(id), strings.Join(more, ", "))
+  - {id: tell, action: slack.post, with: {channel: "#fleet", text: "Charged for ${task.id}."}, timeout: 10s, settle: 5s}
+`, customer(k), strings.Join(more, ", "))
+}
+
+// pay starts a [fleet.payment].
+func (f *fleet) pay(k *harness.Task, more ...string) *harness.Task {
+	f.t.Helper()
+	return k.Start(f.payment(k, more...))
 }
 
 const needsApproval = "approve: {by: [oncall]}"
 
-func (f *fleet) start(source string) *client.Handle {
-	f.t.Helper()
-	parsed, err := task.Parse([]byte(source))
-	require.NoError(f.t, err)
-	handle, err := f.tasks.Start(f.ctx(), parsed)
-	require.NoError(f.t, err)
-	return handle
-}
-
-func (f *fleet) wait(handle *client.Handle) task.Record {
-	f.t.Helper()
-	record, err := handle.Wait(f.ctx())
-	require.NoError(f.t, err, handle.TaskID)
-	return record
-}
-
-func (f *fleet) expect(handle *client.Handle, status task.Status) task.Record {
-	f.t.Helper()
-	record := f.wait(handle)
-	require.Equal(f.t, status, record.Status, "%s: %s", record.Code, record.Message)
-	return record
-}
-
-// asked waits until the task asks a person.
-func (f *fleet) asked(id string) (request task.Request) {
-	f.t.Helper()
-	testenv.Await(f.t, id+" to ask", func() error {
-		record, err := f.tasks.Status(f.ctx(), id)
-		if len(record.Pending) == 0 {
-			return fmt.Errorf("%v, %w", record.Outcome, err)
-		}
-		request = record.Pending[0]
-		return nil
-	})
-	return request
-}
-
-// approve signals, which needs no worker.
-func (f *fleet) approve(id string, request task.Request) {
-	f.t.Helper()
-	answer := task.Answer{Request: request.ID, Decision: task.DecisionApprove, By: "oncall"}
-	require.NoError(f.t, f.temporal.Client.SignalWorkflow(f.ctx(), id, "", task.SignalConfirm, answer))
-}
-
 // inject aims a fault at one task's requests to Stripe.
-func (f *fleet) inject(kind fault.Kind, op, id string) *fault.Fault {
-	return f.box.Faults.Add(fault.Spec{Kind: kind, Op: op, Contains: customer(id)})
+func (f *fleet) inject(kind fault.Kind, op string, k *harness.Task) *fault.Fault {
+	return f.Inject(fault.Spec{Kind: kind, Op: op, Contains: customer(k)})
 }
 
 func (f *fleet) await(event <-chan struct{}) {
@@ -194,10 +146,10 @@ func (f *fleet) await(event <-chan struct{}) {
 }
 
 // awaitFailure waits until Temporal retries one of the task's activities for this reason.
-func (f *fleet) awaitFailure(id, containing string) {
+func (f *fleet) awaitFailure(k *harness.Task, containing string) {
 	f.t.Helper()
-	testenv.Await(f.t, "an activity of "+id+" to fail with "+containing, func() error {
-		run, err := f.temporal.Client.DescribeWorkflowExecution(f.ctx(), id, "")
+	testenv.Await(f.t, "an activity of "+k.ID+" to fail with "+containing, func() error {
+		run, err := f.Server.Client.DescribeWorkflowExecution(f.ctx(), k.ID, "")
 		for _, pending := range run.GetPendingActivities() {
 			if failure := pending.GetLastFailure(); failure != nil && strings.Contains(failure.GetMessage(), containing) {
 				return nil
@@ -207,13 +159,27 @@ func (f *fleet) awaitFailure(id, containing string) {
 	})
 }
 
-func (f *fleet) charges(id string) int { return len(f.box.Stripe.Charges(customer(id))) }
+func (f *fleet) charges(k *harness.Task) int { return len(f.Stripe.Charges(customer(k))) }
 
-func (f *fleet) posts(id string) (n int) {
-	for _, message := range f.box.Slack.Messages("") {
-		if message.Text == "Charged for "+id+"." {
+func (f *fleet) posts(k *harness.Task) (n int) {
+	for _, message := range f.Slack.Messages("") {
+		if message.Text == "Charged for "+k.ID+"." {
 			n++
 		}
 	}
 	return n
+}
+
+// awaitEvent waits for an event of the kind in the task's history.
+func (f *fleet) awaitEvent(k *harness.Task, kind enumspb.EventType) (found *historypb.HistoryEvent) {
+	f.t.Helper()
+	testenv.Await(f.t, kind.String(), func() error {
+		for _, found = range slices.Concat(k.Histories()...) {
+			if found.GetEventType() == kind {
+				return nil
+			}
+		}
+		return errors.New("not in the history")
+	})
+	return found
 }

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"net/http"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,24 +20,24 @@ import (
 // outlast approves a charge while the ledger is broken, and mends it once the worker has met the failure.
 func outlast(f *fleet, failure string, breakLedger func() (mend func())) {
 	f.t.Helper()
-	id := f.id("paused")
-	handle := f.start(f.payment(id, needsApproval))
-	request := f.asked(id)
+	k := f.pay(f.task("paused"), needsApproval)
+	request := k.Request("charge")
 	mend := breakLedger()
-	f.approve(id, request)
-	f.awaitFailure(id, failure)
-	assert.Zero(f.t, f.box.Faults.Requests(stripe.OpCharge, ""), "a request left without a claim")
+	k.Answer(request, task.DecisionApprove)
+	f.awaitFailure(k, failure)
+	assert.Zero(f.t, f.Faults.Requests(stripe.OpCharge, ""), "a request left without a claim")
 
 	mend()
-	record := f.expect(handle, task.StatusCompleted)
-	assert.Equal(f.t, 1, f.box.Faults.Requests(stripe.OpCharge, ""))
+	record := k.Completes()
+	assert.Equal(f.t, 1, f.Faults.Requests(stripe.OpCharge, ""))
+	assert.Equal(f.t, 1, f.posts(k))
 	assert.Equal(f.t, 1, record.Spent.Attempts, "the outage spent no attempt")
 }
 
 func TestALedgerThatIsDownPausesWrites(t *testing.T) {
 	t.Parallel()
 	postgres, f := pgtest.Private(t), newFleet(t, testenv.Temporal(t))
-	f.ledger = postgres.Database(t)
+	f.Env[ledgerVariable] = postgres.Database(t)
 	w := f.worker()
 	outlast(f, "ledger", func() func() {
 		postgres.Stop(t)
@@ -55,7 +54,7 @@ func TestALedgerThatIsLockedPausesWrites(t *testing.T) {
 	f := newFleet(t, testenv.Temporal(t))
 	f.worker()
 	outlast(f, "locked", func() func() {
-		db, err := sql.Open("sqlite", f.ledger+"?_txlock=immediate&_pragma=busy_timeout(60000)")
+		db, err := sql.Open("sqlite", f.Env[ledgerVariable]+"?_txlock=immediate&_pragma=busy_timeout(60000)")
 		require.NoError(t, err)
 		lock, err := db.BeginTx(t.Context(), nil)
 		require.NoError(t, err)
@@ -70,13 +69,13 @@ func TestALedgerThatIsLockedPausesWrites(t *testing.T) {
 func TestALedgerThatIsFullPausesWrites(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, testenv.Temporal(t))
-	f.ledger = pgtest.Database(t)
+	f.Env[ledgerVariable] = pgtest.Database(t)
 	f.worker()
 	outlast(f, "No space left", func() func() {
-		pgtest.Exec(t, f.ledger, `
+		pgtest.Exec(t, f.Env[ledgerVariable], `
 			CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$;
 			CREATE TRIGGER refuse BEFORE INSERT OR UPDATE ON writes FOR EACH ROW EXECUTE FUNCTION refuse()`)
-		return func() { pgtest.Exec(t, f.ledger, `DROP TRIGGER refuse ON writes`) }
+		return func() { pgtest.Exec(t, f.Env[ledgerVariable], `DROP TRIGGER refuse ON writes`) }
 	})
 }
 
@@ -86,26 +85,23 @@ func TestAWorkerWithAnotherLedgerDoesNoHarm(t *testing.T) {
 	right := f.worker()
 	outlast(f, "give every worker of the task queue the same ledger", func() func() {
 		require.Zero(t, right.Terminate())
-		wrong := f.worker("READBACK_LEDGER=" + filepath.Join(f.dir, "other.db"))
+		wrong := f.worker("READBACK_LEDGER=" + filepath.Join(f.Dir, "other.db"))
 		assert.Contains(t, wrong.Output(), "hold different ledgers")
 		return func() { f.worker() } // The wrong one goes on polling.
 	})
-	assert.Equal(t, 1, f.posts(f.id("paused")))
 }
 
 func TestTasksOutliveAMoveToPostgreSQLAndPruning(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, testenv.Temporal(t))
 	onFile := f.worker()
-	done, waiting := f.id("done"), f.id("waiting")
-	first := f.expect(f.start(f.payment(done, "once: order-1")), task.StatusCompleted)
-	handle := f.start(f.payment(waiting, needsApproval))
-	request := f.asked(waiting)
+	done, waiting := f.pay(f.task("done"), "once: order-1"), f.pay(f.task("waiting"), needsApproval)
+	first, request := done.Completes(), waiting.Request("charge")
 	require.Zero(t, onFile.Terminate())
 
 	url := pgtest.Database(t)
 	target := open(t, url)
-	_, err := open(t, f.ledger).CopyTo(t.Context(), target)
+	_, err := open(t, f.Env[ledgerVariable]).CopyTo(t.Context(), target)
 	require.NoError(t, err)
 	stale := f.launch()
 	assert.Equal(t, 1, stale.Wait())
@@ -115,16 +111,14 @@ func TestTasksOutliveAMoveToPostgreSQLAndPruning(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, [3]int64{1, 1, 1}, [3]int64{pruned.Tasks, pruned.Writes, pruned.Kept}, "the post goes, and the charge holds a once")
 
-	f.ledger = url
+	f.Env[ledgerVariable] = url
 	f.worker()
-	f.approve(waiting, request)
-	f.expect(handle, task.StatusCompleted)
-	assert.Equal(t, first.Evidence, f.expect(f.start(f.payment(done, "once: order-1")), task.StatusCompleted).Evidence)
-	f.expect(f.start(f.payment(done, "once: order-2")), task.StatusInvalid)
-	assert.Equal(t, task.CodeOnceHeld, f.expect(f.start(f.payment(f.id("rival"), "once: order-1")), task.StatusBlocked).Code)
-	twin := strings.Replace(f.payment(done, "once: order-1"), "id: "+done, "id: "+f.id("twin"), 1)
-	assert.NotEmpty(t, f.expect(f.start(strings.Replace(twin, "Charged", "Adopted", 1)), task.StatusCompleted).Steps[0].AdoptedFrom)
-	assert.Equal(t, 2, f.box.Faults.Requests(stripe.OpCharge, ""))
+	waiting.Answer(request, task.DecisionApprove).Completes()
+	assert.Equal(t, first.Evidence, done.Restart().Completes().Evidence)
+	assert.NotEmpty(t, f.Start(done.Source).Completes().Steps[0].AdoptedFrom)
+	f.pay(f.task("rival"), "once: order-1").Ends(task.StatusBlocked, task.CodeOnceHeld)
+	f.pay(done, "once: order-2").Ends(task.StatusInvalid, task.CodeContractChanged)
+	assert.Equal(t, 2, f.Faults.Requests(stripe.OpCharge, ""))
 	assert.Equal(t, 1, f.posts(done))
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/readback/readback/internal/harness"
 	"github.com/readback/readback/internal/testenv"
 )
 
@@ -20,17 +21,16 @@ func BenchmarkWaitingTasks(b *testing.B) {
 	const ahead = 20 // Tasks that are started and do not wait yet.
 	f := newFleet(b, testenv.Temporal(b))
 	w := f.worker()
-	var starting []string
+	var starting []*harness.Task
 	for i := 0; b.Loop(); i++ {
-		id := f.id(fmt.Sprint("waiting-", i))
-		f.start(f.payment(id, needsApproval))
-		if starting = append(starting, id); len(starting) > ahead {
-			f.asked(starting[0])
+		k := f.pay(f.task(fmt.Sprint("waiting-", i)), needsApproval)
+		if starting = append(starting, k); len(starting) > ahead {
+			starting[0].Request("charge")
 			starting = starting[1:]
 		}
 	}
-	for _, id := range starting {
-		f.asked(id)
+	for _, k := range starting {
+		k.Request("charge")
 	}
 
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.PID()))

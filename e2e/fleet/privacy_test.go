@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	historypb "go.temporal.io/api/history/v1"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/readback/readback/internal/harness"
 	"github.com/readback/readback/internal/sandbox/fault"
 	"github.com/readback/readback/internal/sandbox/slack"
 	"github.com/readback/readback/internal/sandbox/stripe"
@@ -29,9 +31,9 @@ func keys(letters ...string) string {
 }
 
 // stored is the task's history as the Temporal server holds it.
-func (f *fleet) stored(id string) string {
+func (f *fleet) stored(k *harness.Task) string {
 	f.t.Helper()
-	data, err := proto.Marshal(&historypb.History{Events: f.history(id)})
+	data, err := proto.Marshal(&historypb.History{Events: slices.Concat(k.Histories()...)})
 	require.NoError(f.t, err)
 	return string(data)
 }
@@ -41,10 +43,10 @@ func TestEncryptionWithRotationThroughTheTemporalCLI(t *testing.T) {
 	const token = "a-token-for-the-codec"
 	cli, starter := testenv.Tool(t, "temporal", "micromamba install -c conda-forge temporalio-cli"), testenv.Binary(t, "./starter")
 	f := newFleet(t, testenv.Temporal(t))
-	f.settings = "codec: {token: " + token + "}"
-	w, id := f.worker(keys("o")), f.id("private")
+	f.Settings = "codec: {token: " + token + "}"
+	w, k := f.worker(keys("o")), f.task("private")
 	temporal := func(auth string, args ...string) (output string, code int) {
-		p := f.spawn(cli, nil, append(args, "--workflow-id", id, "--codec-endpoint", w.url+"/codec", "--codec-auth", "Bearer "+auth)...)
+		p := f.spawn(cli, nil, append(args, "--workflow-id", k.ID, "--codec-endpoint", w.url+"/codec", "--codec-auth", "Bearer "+auth)...)
 		code = p.Wait()
 		return p.Output(), code
 	}
@@ -54,15 +56,15 @@ func TestEncryptionWithRotationThroughTheTemporalCLI(t *testing.T) {
 		return output
 	}
 	status := func(env string) (record task.Record, code int) {
-		p := f.spawn(starter, []string{env}, "status", id, "--json")
+		p := f.spawn(starter, []string{env}, "status", k.ID, "--json")
 		code = p.Wait()
 		_ = json.Unmarshal([]byte(p.Stdout()), &record) // A failure has no record.
 		return record, code
 	}
 
-	parsed, err := task.Parse([]byte(f.payment(id, needsApproval) + "goal: Charge for the biopsy."))
+	parsed, err := task.Parse([]byte(f.payment(k, needsApproval) + "goal: Charge for the biopsy."))
 	require.NoError(t, err)
-	succeed("workflow", "start", "--type", task.WorkflowType, "--task-queue", f.name, "--input", task.ValueOf(parsed).String())
+	succeed("workflow", "start", "--type", task.WorkflowType, "--task-queue", f.Queue, "--input", task.ValueOf(parsed).String())
 	var waiting task.Record
 	testenv.Await(t, "the request", func() error {
 		if waiting, _ = status(keys("o")); len(waiting.Pending) == 0 {
@@ -76,23 +78,22 @@ func TestEncryptionWithRotationThroughTheTemporalCLI(t *testing.T) {
 	w = f.worker(keys("n"))
 	succeed("workflow", "signal", "--name", task.SignalConfirm, "--input",
 		task.ValueOf(task.Answer{Request: waiting.Pending[0].ID, Decision: task.DecisionApprove, By: "oncall"}).String())
-	f.awaitEvent(id, enumspb.EVENT_TYPE_WORKFLOW_TASK_FAILED)
-	assert.Zero(t, f.charges(id))
+	f.awaitEvent(k, enumspb.EVENT_TYPE_WORKFLOW_TASK_FAILED)
+	assert.Zero(t, f.charges(k))
 	require.Zero(t, w.Terminate())
 
 	t.Log("with both keys it goes on, to a failure whose text is private too")
-	refusal := f.box.Faults.Add(fault.Spec{Kind: fault.Status, Op: slack.OpPost, Status: 200, Code: "is_archived", Times: fault.Forever})
+	f.Inject(fault.Spec{Kind: fault.Status, Op: slack.OpPost, Status: 200, Code: "is_archived", Times: fault.Forever})
 	w = f.worker(keys("n", "o"))
-	f.awaitEvent(id, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED)
-	assert.Positive(t, refusal.Fired())
-	assert.Equal(t, 1, f.charges(id))
+	f.awaitEvent(k, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED)
+	assert.Equal(t, 1, f.charges(k))
 	record, _ := status(keys("n", "o"))
 	assert.EqualValues(t, "is_archived", record.Code)
 	_, code := status(keys())
 	assert.Equal(t, 1, code, "a client with no key cannot tell")
 
-	stored, shown := f.stored(id), succeed("workflow", "show", "--detailed")
-	for _, private := range []string{"biopsy", customer(id), "oncall", "is_archived"} {
+	stored, shown := f.stored(k), succeed("workflow", "show", "--detailed")
+	for _, private := range []string{"biopsy", customer(k), "oncall", "is_archived"} {
 		assert.NotContains(t, stored, private)
 		assert.Contains(t, shown, private)
 	}
@@ -105,30 +106,29 @@ func TestHiddenFieldsAreComparedAndNeverShown(t *testing.T) {
 	t.Parallel()
 	const other = "cus_somebody_else"
 	f := newFleet(t, testenv.Temporal(t))
-	f.settings = `
-log: {level: debug}
-connections: {stripe: {type: stripe, api_key: "${STRIPE_API_KEY}", url: "${STRIPE_API_URL}", hide: [customer]}}`
-	w, id := f.worker(), f.id("hidden")
-	f.box.Faults.Add(fault.Spec{Kind: fault.AlterField, Op: stripe.OpCharge, Field: "customer", Value: other})
-	handle := f.start(f.payment(id, `approve: {notify: {channel: "#fleet"}}`, "settle: 0s"))
-	request := f.asked(id)
+	f.Settings = "log: {level: debug}"
+	f.Connections = `stripe: {type: stripe, api_key: "${STRIPE_API_KEY}", url: "${STRIPE_API_URL}", hide: [customer]}`
+	w, k := f.worker(), f.task("hidden")
+	f.Inject(fault.Spec{Kind: fault.AlterField, Op: stripe.OpCharge, Field: "customer", Value: other})
+	f.pay(k, `approve: {notify: {channel: "#fleet"}}`, "settle: 0s")
+	request := k.Request("charge")
 	f.press("U0ANYONE")
-	posted := task.ValueOf(f.box.Slack.Messages("")).String()
-	f.approve(id, request)
+	posted := task.ValueOf(f.Slack.Messages("")).String()
+	k.Answer(request, task.DecisionApprove)
 
-	record := f.expect(handle, task.StatusFailed)
+	record := k.Ends(task.StatusFailed, task.Code(task.VerdictMismatch))
 	charge, _ := record.Step("charge")
 	assert.Equal(t, []task.Difference{{Path: "customer", Expected: task.ValueOf(task.Hidden), Observed: task.ValueOf(task.Hidden)}}, charge.Diff)
-	letter, err := f.tasks.DeadLetter(f.ctx(), id)
+	letter, err := f.Client.DeadLetter(f.ctx(), k.ID)
 	require.NoError(t, err)
 	assert.Contains(t, posted, "2500")
 	for where, text := range map[string]string{
 		"request": task.ValueOf(request).String(), "record": task.ValueOf(record).String(), "dead letter": task.ValueOf(letter).String(),
 		"Slack": posted, "log": w.Output(),
 	} {
-		for _, private := range []string{customer(id), other, stripe.Key, slack.Token} {
+		for _, private := range []string{customer(k), other, stripe.Key, slack.Token} {
 			assert.NotContains(t, text, private, where)
 		}
 	}
-	assert.NotContains(t, f.stored(id), stripe.Key)
+	assert.NotContains(t, f.stored(k), stripe.Key)
 }

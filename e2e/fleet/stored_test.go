@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/readback/readback/internal/harness"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/testenv"
 	"github.com/readback/readback/internal/testenv/pgtest"
@@ -25,16 +26,20 @@ func storedLedger(version int) string { return fmt.Sprintf("testdata/ledger-v%d.
 // The stored ledgers hold these tasks, so they never change.
 const (
 	storedDone = `
-id: stored-done
 steps:
   - {id: charge, action: stripe.charge, once: order-1, with: {amount: 2500, currency: usd, customer: cus_sandbox, payment_method: pm_card_visa}}`
 	storedHalfDone = `
-id: stored-half-done
 steps:
   - {id: draft, action: file.write, with: {path: draft.txt, content: it's drafted}}
   - {id: review, read: file.read, with: {path: review.txt}, expect: 'observed.content == "fine"', settle: 0s}
   - {id: publish, action: file.write, with: {path: final.txt, content: "${steps.draft.ref}"}}`
 )
+
+func (f *fleet) storedTasks() (done, halfDone *harness.Task) {
+	done, halfDone = f.Task(), f.Task()
+	done.ID, halfDone.ID = "stored-done", "stored-half-done"
+	return done, halfDone
+}
 
 func TestStoredLedgers(t *testing.T) {
 	t.Parallel()
@@ -47,18 +52,18 @@ func TestStoredLedgers(t *testing.T) {
 		// These share task IDs, so they take turns.
 		t.Run(fmt.Sprint("sqlite-v", version), func(t *testing.T) {
 			f, fresh := newFleet(t, testenv.Temporal(t)), filepath.Join(t.TempDir(), "fresh.db")
-			_, err := openSQLite(t, f.ledger).ExecContext(t.Context(), string(script))
+			_, err := openSQLite(t, f.Env[ledgerVariable]).ExecContext(t.Context(), string(script))
 			require.NoError(t, err)
 			open(t, fresh)
-			open(t, f.ledger)
-			require.ElementsMatch(t, schemaOf(t, openSQLite(t, fresh)), schemaOf(t, openSQLite(t, f.ledger)),
+			open(t, f.Env[ledgerVariable])
+			require.ElementsMatch(t, schemaOf(t, openSQLite(t, fresh)), schemaOf(t, openSQLite(t, f.Env[ledgerVariable])),
 				"a schema file has changed; add a new version instead, or before a release use -store-ledger")
 			goOn(f)
 		})
 		t.Run(fmt.Sprint("postgres-v", version), func(t *testing.T) {
 			f := newFleet(t, testenv.Temporal(t))
-			f.ledger = pgtest.Database(t)
-			pgtest.Exec(t, f.ledger, string(script))
+			f.Env[ledgerVariable] = pgtest.Database(t)
+			pgtest.Exec(t, f.Env[ledgerVariable], string(script))
 			goOn(f)
 		})
 	}
@@ -67,12 +72,13 @@ func TestStoredLedgers(t *testing.T) {
 // goOn runs the stored tasks again with today's worker.
 func goOn(f *fleet) {
 	t := f.t
+	done, halfDone := f.storedTasks()
 	f.worker()
-	assert.Regexp(t, `^stripe:pi_`, f.expect(f.start(storedDone), task.StatusCompleted).ResultRef)
-	assert.Equal(t, task.CodeOnceHeld, f.expect(f.start(f.payment(f.id("rival"), "once: order-1")), task.StatusBlocked).Code)
-	assert.Empty(t, f.box.Stripe.Charges(""))
+	assert.Regexp(t, `^stripe:pi_`, done.Start(storedDone).Completes().ResultRef)
+	f.pay(f.task("rival"), "once: order-1").Ends(task.StatusBlocked, task.CodeOnceHeld)
+	assert.Empty(t, f.Stripe.Charges(""))
 
-	letter, err := f.tasks.DeadLetter(f.ctx(), "stored-half-done")
+	letter, err := f.Client.DeadLetter(f.ctx(), halfDone.ID)
 	require.NoError(t, err)
 	assert.Equal(t, task.StatusFailed, letter.Status)
 
@@ -80,23 +86,24 @@ func goOn(f *fleet) {
 	draft := f.writeFile("draft.txt", "it's drafted")
 	before, err := os.Stat(draft)
 	require.NoError(t, err)
-	f.expect(f.start(storedHalfDone), task.StatusCompleted)
+	halfDone.Start(storedHalfDone).Completes()
 	after, err := os.Stat(draft)
 	require.NoError(t, err)
 	assert.True(t, os.SameFile(before, after), "the draft was written again")
-	assert.FileExists(t, filepath.Join(f.dir, "final.txt"))
+	assert.FileExists(t, filepath.Join(f.Dir, "final.txt"))
 }
 
 // store runs the tasks and writes their ledger as SQL, which both engines load and a reviewer can read.
 func store(t *testing.T) {
 	f := newFleet(t, testenv.Temporal(t))
 	w := f.worker()
+	done, halfDone := f.storedTasks()
 	f.writeFile("review.txt", "not yet")
-	f.expect(f.start(storedDone), task.StatusCompleted)
-	f.expect(f.start(storedHalfDone), task.StatusFailed)
+	done.Start(storedDone).Completes()
+	halfDone.Start(storedHalfDone).Ends(task.StatusFailed, task.CodeCheckFailed)
 	require.Zero(t, w.Terminate())
 
-	db := openSQLite(t, f.ledger)
+	db := openSQLite(t, f.Env[ledgerVariable])
 	statements := schemaOf(t, db)
 	for _, table := range texts(t, db, `SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid`) {
 		values := texts(t, db, `SELECT 'quote(' || name || ')' FROM pragma_table_info('`+table+`')`)

@@ -43,7 +43,7 @@ func (f *fleet) gateway() (address, certFile, keyFile string) {
 
 	grpc := &http.Transport{Protocols: new(http.Protocols)}
 	grpc.Protocols.SetUnencryptedHTTP2(true)
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: f.temporal.Address})
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: f.Server.Address})
 	proxy.Transport, proxy.ErrorLog = grpc, log.New(io.Discard, "", 0)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer "+apiKey {
@@ -86,8 +86,8 @@ tls = {client_cert_path = '%[1]s', client_key_path = '%[2]s'}
 	}
 
 	f.worker(through("hosted", apiKey)...)
-	id := f.id("hosted")
-	run := f.spawn(testenv.Binary(t, "./starter"), through("hosted", apiKey), "run", f.writeFile("task.yaml", f.payment(id)))
+	k := f.task("hosted")
+	run := f.spawn(testenv.Binary(t, "./starter"), through("hosted", apiKey), "run", f.writeFile("task.yaml", "id: "+k.ID+f.payment(k)))
 	assert.Equal(t, task.StatusCompleted.ExitCode(), run.Wait())
-	assert.Equal(t, 1, f.charges(id))
+	assert.Equal(t, 1, f.charges(k))
 }

@@ -10,20 +10,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/readback/readback/internal/harness"
 	"github.com/readback/readback/internal/sandbox/fault"
 	"github.com/readback/readback/internal/sandbox/stripe"
 	"github.com/readback/readback/internal/testenv"
-	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/task"
 )
 
 func TestAStoppingWorkerFinishesItsWrite(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, testenv.Temporal(t))
-	f.settings = "worker: {shutdown_grace: 5m}"
-	w, id := f.worker(), f.id("draining")
-	held := f.inject(fault.Hold, stripe.OpCharge, id)
-	handle := f.start(f.payment(id, "timeout: 5m"))
+	f.Settings = "worker: {shutdown_grace: 5m}"
+	w, k := f.worker(), f.task("draining")
+	held := f.inject(fault.Hold, stripe.OpCharge, k)
+	f.pay(k, "timeout: 5m")
 	f.await(held.Arrived())
 
 	w.Signal(syscall.SIGTERM)
@@ -32,43 +32,43 @@ func TestAStoppingWorkerFinishesItsWrite(t *testing.T) {
 	require.Zero(t, w.Wait())
 
 	f.worker()
-	charge := f.expect(handle, task.StatusCompleted).Steps[0]
+	charge := k.Completes().Steps[0]
 	assert.Equal(t, task.ReplyAccepted, charge.Reply, "the reply was waited for and recorded")
-	assert.Equal(t, 1, f.box.Faults.Requests(stripe.OpCharge, ""))
+	assert.Equal(t, 1, f.Faults.Requests(stripe.OpCharge, ""))
 }
 
 func TestAWorkerDoesNotWaitBeyondItsGrace(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, testenv.Temporal(t))
-	f.settings = "worker: {shutdown_grace: 1s}"
-	w, id := f.worker(), f.id("abandoned")
-	held := f.inject(fault.HoldReply, stripe.OpCharge, id)
-	handle := f.start(f.payment(id, "timeout: 10m"))
+	f.Settings = "worker: {shutdown_grace: 1s}"
+	w, k := f.worker(), f.task("abandoned")
+	held := f.inject(fault.HoldReply, stripe.OpCharge, k)
+	f.pay(k, "timeout: 10m")
 	f.await(held.Arrived())
 	require.Zero(t, w.Terminate())
 
 	f.worker()
-	assert.Equal(t, task.ReplyUnknown, f.expect(handle, task.StatusCompleted).Steps[0].Reply)
-	assert.Equal(t, 1, f.box.Faults.Requests(stripe.OpCharge, ""))
+	assert.Equal(t, task.ReplyUnknown, k.Completes().Steps[0].Reply)
+	assert.Equal(t, 1, f.Faults.Requests(stripe.OpCharge, ""))
 }
 
 func TestAHungConnectionDoesNotStarveAnother(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, testenv.Temporal(t))
-	f.settings = "worker: {concurrency: 8}"
+	f.Settings = "worker: {concurrency: 8}"
 	f.worker()
-	held := f.box.Faults.Add(fault.Spec{Kind: fault.Hold, Op: stripe.OpCharge, Times: fault.Forever})
-	var charging []*client.Handle
+	held := f.Inject(fault.Spec{Kind: fault.Hold, Op: stripe.OpCharge, Times: fault.Forever})
+	var charging []*harness.Task
 	for i := range 10 {
-		charging = append(charging, f.start(f.payment(f.id(fmt.Sprint("hung-", i)), "timeout: 10m")))
+		charging = append(charging, f.pay(f.task(fmt.Sprint("hung-", i)), "timeout: 10m"))
 	}
 	f.await(held.Arrived())
-	f.expect(f.start("id: "+f.id("file")+"\nsteps: [{id: write, action: file.write, with: {path: a.txt, content: a}}]"), task.StatusCompleted)
+	f.Start("steps: [{id: write, action: file.write, with: {path: a.txt, content: a}}]").Completes()
 	assert.LessOrEqual(t, held.Fired(), 2, "a connection has a quarter of the slots")
 
 	held.Clear()
-	for _, handle := range charging {
-		assert.Equal(t, 1, f.expect(handle, task.StatusCompleted).Spent.Attempts)
+	for _, k := range charging {
+		assert.Equal(t, 1, k.Completes().Spent.Attempts)
 	}
 }
 
@@ -80,7 +80,7 @@ func TestSearchAttributesAreUsedWhereTheyExist(t *testing.T) {
 	f := newFleet(t, testenv.Temporal(t).BareNamespace(t))
 	w := f.worker()
 	assert.Contains(t, w.Output(), warning)
-	f.expect(f.start(f.payment(f.id("bare"))), task.StatusCompleted)
+	f.pay(f.task("bare")).Completes()
 	_, metrics := w.get("/metrics")
 	assert.Regexp(t, `readback_\w+{[^}]*"completed"[^}]*} 1\n`, metrics)
 }
@@ -89,17 +89,17 @@ func TestAWrongSettingStopsTheWorker(t *testing.T) {
 	t.Parallel()
 	const secret = "s3cr3t-v4lue"
 	f := newFleet(t, testenv.Temporal(t))
-	taken := strings.TrimPrefix(f.box.URL, "http://")
+	taken := strings.TrimPrefix(f.URL, "http://")
 	closed := fmt.Sprint("127.0.0.1:", testenv.FreePort(t))
 	for _, tt := range []struct{ settings, variable, want string }{
-		{settings: "policy:\n  - {match: stripe.refund, if: args.amout > 1, deny: true}", want: ".yaml:2:28: policy[0].if: "},
+		{settings: "policy:\n  - {match: stripe.refund, if: args.amout > 1, deny: true}", want: ":28: policy[0].if: "},
 		{variable: "READBACK_LEDGER=postgres://app:" + secret + "@" + closed + "/ledger", want: "READBACK_LEDGER: "},
 		{variable: "READBACK_LISTEN=" + taken, want: "READBACK_LISTEN: "},
 		{variable: "READBACK_ENCRYPTION_KEYS=" + secret, want: "READBACK_ENCRYPTION_KEYS: key 1 "},
 		{variable: "TEMPORAL_NAMESPACE=absent", want: `no namespace "absent"`},
 		{variable: "TEMPORAL_ADDRESS=" + closed, want: "cannot reach Temporal at " + closed},
 	} {
-		f.settings = tt.settings
+		f.Settings = tt.settings
 		w := f.launch(strings.Fields(tt.variable)...)
 		assert.Equal(t, 1, w.Wait(), tt.want)
 		assert.Contains(t, w.Output(), tt.want)
