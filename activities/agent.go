@@ -34,6 +34,10 @@ type session struct {
 	// Calls counts by tool. Made holds the writes by a digest of what they ask for.
 	Calls map[string]int      `json:"calls"`
 	Made  map[string][]string `json:"made"`
+	// Reads holds the latest read of each connection, which is made again after a
+	// conflict. Conflict is what the model is then told first.
+	Reads    map[string]wire.Move `json:"reads"`
+	Conflict string               `json:"conflict,omitempty"`
 	// Evidence says how the workflow knows of each ref that the model was shown.
 	Evidence map[string]string `json:"evidence"`
 	Claims   []task.Claim      `json:"claims,omitempty"`
@@ -155,7 +159,9 @@ func startConversation(tx *ledger.Tx, t *ledger.Task, step string, fresh brief, 
 	if err != nil {
 		return err
 	}
-	s := session{Undisclosed: disclosure, Calls: map[string]int{}, Made: map[string][]string{}, Evidence: map[string]string{}}
+	s := session{
+		Undisclosed: disclosure, Calls: map[string]int{}, Made: map[string][]string{}, Reads: map[string]wire.Move{}, Evidence: map[string]string{},
+	}
 	if old != nil {
 		written, err := tx.WrittenSince(t.Ref, "", old.Seq)
 		if err != nil || old.Source == fresh.Source && (written || old.Resolved == fresh.Resolved) {

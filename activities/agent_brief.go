@@ -115,8 +115,7 @@ func textOf(v task.Value) string {
 
 // offer describes a tool without the arguments that are not the model's to choose.
 func offer(tool task.Tool, op task.Operation) model.Tool {
-	fields, _ := tool.Fixed.Fields()
-	fixed := task.SortedKeys(fields)
+	fixed := fixedNames(tool)
 	required, _ := op.Schema.Field("required").Items()
 	required = slices.DeleteFunc(append([]task.Value{}, required...), func(name task.Value) bool { return slices.Contains(fixed, textOf(name)) })
 	schema := op.Schema.With("type", task.ValueOf("object")).With("required", task.ValueOf(required)).
@@ -133,6 +132,11 @@ func offer(tool task.Tool, op task.Operation) model.Tool {
 		about = append(about, fmt.Sprintf("Calls allowed: %d.", tool.MaxCalls))
 	}
 	return model.Tool{Name: tool.CallName(), Description: strings.Join(about, "\n"), Schema: schema}
+}
+
+func fixedNames(tool task.Tool) []string {
+	fields, _ := tool.Fixed.Fields()
+	return task.SortedKeys(fields)
 }
 
 // doneArgs is the model's word that it has finished.

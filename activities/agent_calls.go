@@ -138,6 +138,9 @@ func (c *conversation) takeTool(index int, chosen task.Value) error {
 		c.Writes++
 		move.Kind, move.Write = wire.MoveWrite, fmt.Sprintf("%s[%d].%s", c.step, c.Writes, name)
 		c.Made[identity] = append(c.Made[identity], move.Write)
+	} else {
+		connection, _, _ := strings.Cut(tool.Use, ".")
+		c.Reads[connection] = move
 	}
 	c.propose(move)
 	return nil

@@ -57,6 +57,14 @@ func (c *conversation) hearWrite(failure *wire.Stop) error {
 	case failure == nil && w.Proof == nil:
 		result.Note = "It could not be read back. A person says that it happened."
 	}
+	if read, ok := c.Reads[w.Connection()]; ok && result.Code == task.CodeConflict {
+		// A write's own read-back may look at a log, and so not show the fresh state.
+		tool := c.brief.Tools[read.Tool]
+		result.Verdict = task.VerdictAbsent
+		c.Conflict = fmt.Sprintf("%s\nYour last read, %s %s, now gives:\n", task.ValueOf(result), tool.CallName(), read.Args.Without(fixedNames(tool)...))
+		c.propose(read)
+		return nil
+	}
 	return c.showWrite(w, result)
 }
 
@@ -120,8 +128,9 @@ func (c *conversation) show(operation string, result toolResult, finding task.Fi
 	op, _ := c.registry.Operation(operation)
 	observed := finding.Observed.Mask(op.Hide)
 	result.Ref, result.Version, result.Diff = finding.Ref, finding.Version, wire.Shown(finding, op.Hide).Diff
-	text := task.ValueOf(result).String()
-	if !observed.IsZero() {
+	text := c.Conflict + task.ValueOf(result).String()
+	failed := c.Conflict != "" || result.Error != ""
+	if c.Conflict = ""; !observed.IsZero() {
 		text += "\nobserved: " + observed.String()
 	}
 	if op.Sensitive {
@@ -130,11 +139,11 @@ func (c *conversation) show(operation string, result toolResult, finding task.Fi
 		c.Undisclosed = c.Undisclosed.Plus(disclosure)
 	}
 	if len(text) <= pageSize {
-		c.answer(text, result.Error != "")
+		c.answer(text, failed)
 		return nil
 	}
 	c.Moves++ // It takes a number as a move does, so that none is used twice.
-	c.answer(page(text, c.Moves, 0), result.Error != "")
+	c.answer(page(text, c.Moves, 0), failed)
 	return longResultOf(c.step, c.Moves).Put(c.tx, c.task.Ref, longResult{Text: text, Sensitive: op.Sensitive})
 }
 

@@ -118,6 +118,7 @@ func (w *Worker) start(ctx context.Context) (err error) {
 		Registry:         built.Registry,
 		Observer:         w.telemetry.Observer,
 		Ledger:           w.ledger,
+		Models:           built.Models,
 		Policy:           settings.Policy,
 		Approvers:        approvers(settings),
 		Breaker:          activities.Breaker{Failures: settings.Breaker.Failures, Cooldown: settings.Breaker.Cooldown.Std()},
