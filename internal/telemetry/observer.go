@@ -45,10 +45,12 @@ func (o *observer) Sending(ctx context.Context, call activities.Call) (context.C
 
 func (o *observer) Reading(ctx context.Context, call activities.Call) (context.Context, func(task.Finding)) {
 	name, event, level := "assertion", "state_matched", slog.LevelInfo
-	if call.Phase == activities.PhaseRead {
+	switch call.Phase {
+	case activities.PhaseRead:
 		name, event = "read", "state_read"
-	} else if call.Phase == activities.PhaseAudit {
+	case activities.PhaseAudit:
 		level = slog.LevelDebug // An audit reads by the thousand, and has its own report.
+	default:
 	}
 	r := o.begin(ctx, name, call)
 	if call.Phase != activities.PhaseRead {
