@@ -136,6 +136,9 @@ type operation struct {
 	send    func(ctx context.Context, args task.Value, key string) task.Reply
 	observe func(ctx context.Context, write verifiers.Write[task.Value]) (verifiers.Observation, error)
 	read    func(ctx context.Context, args task.Value) (verifiers.Object, error)
+	// escape, if set, rewrites the template with which a verify calls this read,
+	// while its values can still be told from the text around them.
+	escape func(template task.Value) task.Value
 	// around, if set, wraps the read-back of a generic write, for what its checks
 	// cannot know: a job that is still running, a look-up that cannot identify the write.
 	around func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding

@@ -95,6 +95,7 @@ func NewHTTP(name string, config HTTPConfig) (*Connection, error) {
 		Check: func(ctx context.Context) error { return reader.Check(ctx, config.Health) },
 	}
 	AddRead(c, "get", Read[verifiers.HTTPGet]{Summary: "Read JSON, a list with all of its pages, or a document.", Read: reader.Get})
+	c.operations[0].escape = liftArgs
 	for _, opName := range task.SortedKeys(config.Operations) {
 		call := httpCall{HTTPOperation: config.Operations[opName], reader: reader, header: writeHeader, client: client}
 		if err := call.add(c, opName); err != nil {

@@ -50,7 +50,7 @@ func (h httpCall) add(c *Connection, name string) error {
 	}
 
 	declared := declaredWrite{
-		effect: h.Effect, window: h.IdempotencyWindow, verify: liftCheck(h.Verify, c.Name+".get"),
+		effect: h.Effect, window: h.IdempotencyWindow, verify: h.Verify,
 		carriesKey: h.IdempotencyHeader != "" || slices.Contains(sent, "key"),
 	}
 	if err := declared.validate(); err != nil {
@@ -58,7 +58,6 @@ func (h httpCall) add(c *Connection, name string) error {
 	}
 	AddGenericWrite(c, name, Write[declaredArgs]{Summary: h.Summary, Schema: h.Schema, Traits: declared.traits(), Send: h.send}, declared.verify)
 	c.planWith(h.target).around = func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding {
-		l.Verify = liftCheck(l.Verify, c.Name+".get")
 		return h.observe(ctx, l, func(l Lookup) task.Finding { return declared.observe(ctx, l, check) })
 	}
 	return nil
@@ -119,27 +118,19 @@ func liftPath(template string) (path string, params map[string]task.Value) {
 	return path, params
 }
 
-// liftCheck escapes the path of a check on get as the write's own is escaped.
-// Otherwise an ID with a slash would be looked for elsewhere, and found absent.
-func liftCheck(check *task.Check, get string) *task.Check {
-	if check == nil || check.Read != get {
-		return check
-	}
-	with, _ := check.With.Fields()
-	template, _ := with["path"].Text()
-	if !strings.HasPrefix(template, "/") {
-		return check
-	}
-	path, params := liftPath(template)
+// liftArgs escapes the path in the template of get's arguments, as a write's own
+// is escaped. Otherwise an ID with a slash would be looked for elsewhere, and found absent.
+func liftArgs(template task.Value) task.Value {
+	with, _ := template.Fields()
+	source, _ := with["path"].Text()
 	given, isObject := with["params"].Fields()
-	if !isObject && !with["params"].IsZero() {
-		return check
+	if !strings.HasPrefix(source, "/") || !isObject && !with["params"].IsZero() {
+		return template
 	}
+	path, params := liftPath(source)
 	maps.Copy(params, given)
 	with["path"], with["params"] = task.ValueOf(path), task.ValueOf(params)
-	lifted := *check
-	lifted.With = task.ValueOf(with)
-	return &lifted
+	return task.ValueOf(with)
 }
 
 func (h httpCall) locate(scope task.Scope) (address verifiers.HTTPAddress, encoded string, err error) {

@@ -72,6 +72,9 @@ func narrow(landed, further task.Finding) task.Finding {
 
 // observeCheck reads a write back through a declared check.
 func (r *Registry) observeCheck(ctx context.Context, check task.Check, scope task.Scope) task.Finding {
+	if read := r.operations[check.Read]; read != nil && read.escape != nil {
+		check.With = read.escape(check.With)
+	}
 	// A look-up that needs a reply which was lost fails here: unreadable, not absent.
 	args, err := scope.Resolve(check.With)
 	if err != nil {
