@@ -1,9 +1,11 @@
 package commands
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -151,4 +153,25 @@ func TestOnATerminal(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(shown, "refund  stripe.refund"), "the live lines give way to the record:\n%s", shown)
 	assert.Contains(t, shown, "read back matched")
 	assert.Equal(t, 1, d.refunds())
+}
+
+func TestPassphraseIsAskedForAndNotShown(t *testing.T) {
+	d := newDesk(t)
+	d.tool(testenv.Tool(t, "ssh-keygen", "install openssh-client"), "-q", "-t", "ed25519", "-N", "open sesame", "-f", "locked")
+	const command = "approve r1 --request r --key locked --print"
+	assert.Contains(t, d.expect(1, strings.Fields(command)...).Stderr(), "load it with ssh-add")
+
+	approve := d.terminal(command)
+	approve.await("Passphrase for locked:")
+	tty := strings.TrimSpace(approve.tmux("display-message", "-p", "#{pane_tty}"))
+	testenv.Await(t, "the echo to go off", func() error {
+		if !slices.Contains(strings.Fields(d.tool("sh", "-c", `stty -a < "$0"`, tty)), "-echo") {
+			return errors.New("it is on")
+		}
+		return nil
+	})
+	approve.tmux("send-keys", "open sesame", "Enter")
+	shown := approve.await("exit 0")
+	assert.Contains(t, shown, `"signature":"`)
+	assert.NotContains(t, shown, "sesame")
 }

@@ -26,7 +26,8 @@ func TestDemoNeedsNothingAndLeavesNothing(t *testing.T) {
 	for _, line := range []string{
 		"1 send · reply unknown · read back matched", "→ completed  Slack holds 1 message",
 		"reply accepted · read back absent", "Stripe holds 0 refunds; Slack holds 0 messages",
-		"Read back as pending", "oncall approves", "→ budget_exhausted (money)  Stripe holds 1 refund", "ended as they should",
+		"Read back as pending", "oncall approves", "→ budget_exhausted (money)  Stripe holds 1 refund",
+		"The model is scripted", "I wrote the report.", "refused: report_exists", "All 6 ended as they should",
 	} {
 		assert.Contains(t, out.Stdout(), line)
 	}

@@ -68,10 +68,10 @@ func runDemo(cmd *cobra.Command, stay bool) error {
 
 	var facts view.Facts
 	if stay {
-		facts.Add("See each write and its read-back", terminal.Cyan.Of(s.server.UI))
-		facts.Add("See what waits for a person", terminal.Cyan.Of("readback list --inbox --address "+s.server.Address))
+		facts.Add("Every write and read-back", terminal.Cyan.Of(s.server.UI))
+		facts.Add("What needs a person", terminal.Cyan.Of("readback list --inbox --address "+s.server.Address))
 	}
-	facts.Add("Run tasks of your own", terminal.Cyan.Of("readback dev --sandbox"))
+	facts.Add("For tasks of your own", terminal.Cyan.Of("readback dev --sandbox"))
 	out.Print(append([]terminal.Text{""}, facts.Lines()...)...)
 	if stay {
 		out.Print("", terminal.Dim.Of("Ctrl-C ends the demo and deletes its data."))

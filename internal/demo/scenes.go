@@ -3,8 +3,11 @@ package demo
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 
 	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/internal/sandbox/model"
 	"github.com/readback/readback/internal/sandbox/slack"
 	"github.com/readback/readback/internal/sandbox/stripe"
 	"github.com/readback/readback/internal/terminal"
@@ -20,6 +23,7 @@ func scenes() []scene {
 		{"A refund that is still pending", "Stripe accepts a refund, but the money has not moved yet.", pendingRefund},
 		{"An approval", "This refund needs a yes from oncall. The demo plays the people.", approval},
 		{"An exhausted budget", "A task may refund 50.00 usd in all, and has two refunds of 40.00.", exhaustedBudget},
+		{`A false "done"`, "An agent says that it has finished, and has called no tool.\nThe model is scripted: it does the work only once it has been refused.", falseDone},
 	}
 }
 
@@ -80,7 +84,7 @@ func approval(ctx context.Context, s *stage) error {
 		when: func(record task.Record) bool { return len(record.Pending) > 0 },
 		do: func(record task.Record) error {
 			request := record.Pending[0]
-			s.print(terminal.Yellow.Of("? ")+terminal.Bold.Of(request.Question), terminal.Dim.Of(terminal.Sprintf("  %s %s", request.Shown.Operation, request.Shown.Args)))
+			s.print(terminal.Yellow.Of("? ")+terminal.Bold.Of(request.Question), terminal.Dim.Of(terminal.Sprintf("  %s", request.Shown.Args)))
 
 			_, err := s.client.Approve(ctx, record.TaskID, request.ID, "sales")
 			if expect(s, "the wrong person was refused", true, errors.Is(err, client.ErrRefused)) {
@@ -110,4 +114,24 @@ func exhaustedBudget(ctx context.Context, s *stage) error {
 	expect(s, "requests to Stripe", 1, s.box.Faults.Requests(stripe.OpRefund, payment))
 	s.expectRefunds(1, payment)
 	return nil
+}
+
+func falseDone(ctx context.Context, s *stage) error {
+	const report = "Five orders, three refunds."
+	s.box.Model.Script("scripted", model.Sequence(
+		model.Done("I wrote the report."),
+		model.Call("file_write", `{"content": "`+report+`"}`),
+		model.Done("Now I have written it."),
+	))
+	if err := s.run(ctx, "false-done"); err != nil {
+		return err
+	}
+	s.expectEnding(task.StatusCompleted, "")
+	step, _ := s.record.Step("write")
+	expect(s, "the first done was refused", true, len(step.Claims) > 0 && step.Claims[0].Refused != "")
+	onDisk, err := os.ReadFile(filepath.Join(s.box.Files, "report.md"))
+	if expect(s, "report.md", report, string(onDisk)) == report {
+		s.counted = append(s.counted, "only once report.md was really on disk")
+	}
+	return err
 }

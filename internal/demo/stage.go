@@ -61,6 +61,9 @@ func perform(ctx context.Context, scene scene, s *stage) Result {
 			s.print(terminal.Sprintf("%s %s: expected %s, observed %s", terminal.Red.Of("WRONG:"), check.What, check.Expected, check.Observed))
 		}
 	}
+	if !result.OK && s.record.Message != "" {
+		s.print(terminal.Sprintf("The task says: %s", s.record.Message))
+	}
 	return result
 }
 

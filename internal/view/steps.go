@@ -113,9 +113,10 @@ func trouble(step task.StepRecord, saidBelow string) []text {
 	return lines
 }
 
-// claims sets what a model said beside what became of it.
+// claims sets the last things that a model said beside what became of them.
 func claims(model task.ModelRecord) []text {
-	lines := few(each(model.Claims, func(claim task.Claim) text {
+	var lines []text
+	for _, claim := range model.Claims[max(0, len(model.Claims)-maxListed):] {
 		standing := terminal.Green.Of("backed by") + " " + terminal.Join(", ", few(plain(claim.Evidence))...)
 		switch {
 		case claim.Refused != "":
@@ -123,8 +124,8 @@ func claims(model task.ModelRecord) []text {
 		case claim.Unsupported:
 			standing = terminal.Yellow.Of("no evidence")
 		}
-		return terminal.Join(separator, terminal.Sprintf("said %q", task.ClipText(claim.Text, 200)), standing)
-	}))
+		lines = append(lines, terminal.Sprintf("said %q", task.ClipText(claim.Text, 200)), "  "+standing)
+	}
 	if j := model.Judgement; j != nil {
 		lines = append(lines, terminal.Sprintf("judged %s, %d%% sure: %s", j.Verdict, j.Confidence, strings.Join(j.Reasons, " ")))
 	}
