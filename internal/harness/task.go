@@ -194,3 +194,11 @@ func (k *Task) Activities() []string {
 	}
 	return names
 }
+
+// WaitLong is Wait for a task of thousands of writes. Only the test's own timeout bounds it.
+func (k *Task) WaitLong() task.Record {
+	k.t.Helper()
+	record, err := k.w.Client.Wait(k.t.Context(), k.ID)
+	require.NoError(k.t, err)
+	return record
+}

@@ -1,0 +1,148 @@
+package e2e_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/readback/readback/internal/harness"
+	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/internal/sandbox/stripe"
+	"github.com/readback/readback/task"
+)
+
+// refundLoop refunds the payments that the file list names.
+func refundLoop(t *testing.T, w *harness.World, list, loop, rest string) string {
+	t.Helper()
+	require.NoError(t, os.WriteFile(filepath.Join(w.Files, "list"), []byte(list), 0o600))
+	return `
+steps:
+  - {id: list, read: file.read, with: {path: list}}
+  - {id: orders, for_each: "${steps.list.observed.content.split(' ')}", item_key: "${item}", ` + loop + `
+     steps: [{id: refund, action: stripe.refund, with: {payment_intent: "${item}", amount: 100, currency: usd}}]}
+` + rest
+}
+
+const threePayments = "pi_sandbox_1 pi_sandbox_2 pi_sandbox_3"
+
+func TestOneApprovalShowsEveryRowAndPassesThePolicy(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.Settings = "policy: [{match: stripe.refund, approve: {by: [oncall]}}]"
+	w.Worker()
+	k := w.Start(refundLoop(t, w, threePayments, "approve: {by: [oncall]},", ""))
+	request := k.Request("orders")
+	require.Len(t, request.Shown.Rows, 3)
+	assert.Equal(t, task.ValueOf("pi_sandbox_2"), request.Shown.Rows[1].Args.Field("payment_intent"))
+	assert.Equal(t, map[string]int64{"usd": 300}, request.Shown.Total)
+
+	assert.Len(t, k.Answer(request, task.DecisionApprove).Completes().Approvals, 1)
+	assert.Len(t, w.Stripe.Refunds(""), 3)
+}
+
+func TestABatchApprovalDoesNotCoverAnAmountThatItCouldNotShow(t *testing.T) {
+	t.Parallel()
+	w := harness.Running(t)
+	k := w.Start(`
+steps:
+  - id: orders
+    for_each: [pi_123]
+    item_key: ${item}
+    approve: {by: [oncall]}
+    steps:
+      - {id: paid, read: stripe.get_payment, with: {id: "${item}"}}
+      - {id: refund, action: stripe.refund, with: {payment_intent: "${item}", amount: "${steps.paid.observed.amount}", currency: usd}}`)
+	request := k.Approve("orders").Request("orders[pi_123].refund")
+	assert.Equal(t, task.ValueOf(10000), request.Shown.Args.Field("amount"))
+	assert.Empty(t, w.Stripe.Refunds(""))
+	k.Answer(request, task.DecisionApprove).Completes()
+}
+
+func TestALoopIsCheckedBeforeItsFirstWrite(t *testing.T) {
+	t.Parallel()
+	w := harness.Running(t)
+	w.Start(refundLoop(t, w, threePayments, "", "budget: {money: {usd: 299}}")).Ends(task.StatusBudgetExhausted, task.CodeMoney)
+	w.Start(refundLoop(t, w, threePayments, "max_items: 2,", "")).Ends(task.StatusFailed, task.CodeInvalidItems)
+	w.Start(refundLoop(t, w, threePayments+" pi_sandbox_1", "", "")).Ends(task.StatusFailed, task.CodeInvalidItems)
+	assert.Zero(t, w.Faults.Requests(stripe.OpRefund, ""))
+}
+
+func TestAFailedItem(t *testing.T) {
+	t.Parallel()
+	for mode, refunded := range map[string]int{"stop": 1, "continue": 2} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			w := harness.Running(t)
+			w.Inject(fault.Spec{Kind: fault.Status, Op: stripe.OpRefund, Contains: "pi_sandbox_2", Status: http.StatusBadRequest, Code: "charge_disputed"})
+			k := w.Start(refundLoop(t, w, threePayments, "on_item_failure: "+mode+",", ""))
+			assert.Equal(t, []string{"orders", "orders[pi_sandbox_2].refund"}, k.Ends(task.StatusFailed, "charge_disputed").Remaining)
+			assert.Len(t, w.Stripe.Refunds(""), refunded)
+
+			refundLoop(t, w, "pi_sandbox_4", "", "")
+			k.Resume(task.Resume{Drop: []string{"orders[pi_sandbox_2]"}}).Ends(task.StatusAcceptedPartial, "")
+			assert.Len(t, w.Stripe.Refunds(""), 2)
+			assert.Empty(t, w.Stripe.Refunds("pi_sandbox_4"), "the list was frozen")
+		})
+	}
+}
+
+func TestALongLoopContinuesAsNewAndLosesNoSignal(t *testing.T) {
+	t.Parallel()
+	items := 5000
+	if testing.Short() {
+		items = 700
+	}
+	w := harness.Running(t)
+	// The first item waits for a person all along, through every continue-as-new.
+	k := w.Start(fmt.Sprintf(`
+steps:
+  - id: each
+    for_each: ${lists.range(%d)}
+    item_key: ${item}
+    max_items: %[1]d
+    concurrency: 20
+    steps:
+      - {id: gate, if: item == 0, action: slack.post, with: {channel: "#general", text: First.}, approve: {}}
+      - {id: put, action: file.write, with: {path: "items/${item}", content: "${string(item)}"}}`, items))
+	request := k.Request("each[0].gate")
+	signals, done := 0, 0
+	for done < items-1 {
+		// These race with the handovers. Each must be noted by one run or the next.
+		record := k.Await("progress", func(r task.Record) bool {
+			loop, _ := r.Step("each")
+			return loop.Items != nil && loop.Items.Done >= min(done+items/40, items-1)
+		})
+		done = stepOf(t, record, "each").Items.Done
+		k.Signal("noise", signals)
+		signals++
+	}
+	record := k.Answer(request, task.DecisionApprove).WaitLong()
+	require.Equal(t, task.StatusCompleted, record.Status, record.Message)
+
+	files, err := os.ReadDir(filepath.Join(w.Files, "items"))
+	require.NoError(t, err)
+	assert.Len(t, files, items)
+	assert.Len(t, w.Slack.Messages(""), 1)
+	assert.Len(t, record.Notes, signals)
+	assert.Equal(t, 2*items+1, len(record.Steps)+record.Omitted)
+	assert.Less(t, task.ValueOf(record).Size(), 512<<10)
+
+	histories := k.Histories()
+	assert.Greater(t, len(histories), 2)
+	for _, events := range histories {
+		size := 0
+		for _, event := range events {
+			size += proto.Size(event)
+		}
+		assert.Less(t, len(events), 10_240, "Temporal's warning limits")
+		assert.Less(t, size, 10<<20)
+	}
+	assert.Equal(t, items+1, strings.Count(strings.Join(k.Activities(), " ")+" ", "Write "))
+}
