@@ -1,10 +1,12 @@
 package activities
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -59,7 +61,7 @@ func decodeArgs[A any](raw task.Value) (A, error) {
 	var args A
 	err := orEmpty(raw).Decode(&args)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("%s: want %s, not %s", wrong.Field, wrong.Type, wrong.Value)
+		err = fmt.Errorf("%s: want %s, not %s", cmp.Or(goNames.ReplaceAllString(wrong.Field, ""), "with"), kindName(wrong.Type), wrong.Value)
 	}
 	if validated, ok := any(&args).(interface{ Validate() error }); ok && err == nil {
 		err = validated.Validate()
@@ -68,6 +70,23 @@ func decodeArgs[A any](raw task.Value) (A, error) {
 		return args, verifiers.Errorf(verifiers.Invalid, string(task.CodeInvalidArguments), "%s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return args, nil
+}
+
+// goNames matches the embedded structs that encoding/json puts in a field's path.
+var goNames = regexp.MustCompile(`^([A-Z]\w*\.)+`)
+
+// kindName names a Go type as the writer of a task knows it.
+func kindName(t reflect.Type) string {
+	switch kind := t.Kind(); {
+	case kind >= reflect.Int && kind <= reflect.Uint64:
+		return "an integer"
+	case kind == reflect.Slice:
+		return "a list"
+	case kind == reflect.Map || kind == reflect.Struct:
+		return "an object"
+	default:
+		return "a " + kind.String()
+	}
 }
 
 func orEmpty(args task.Value) task.Value {

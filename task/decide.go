@@ -166,7 +166,7 @@ func (s Situation) missing() Move {
 	switch last := s.Tally.Last; {
 	case s.Tally.Replayed:
 		return s.stop(StatusUnknown, "the target remembers a success for this key, and a read finds nothing")
-	case last.Class == ReplyConflict && s.Redo && s.Traits.Searchable && s.Finding.Verdict == VerdictAbsent:
+	case last.Class == ReplyConflict && s.Redo && s.Traits.Searchable && !s.Traits.Money && s.Finding.Verdict == VerdictAbsent:
 		// The search rules out that the conflict was with our own lost write.
 		return Move{Action: ActionRedo}
 	case last.Class == ReplyConflict, last.Class == ReplyRejected && !s.Fresh:

@@ -9,6 +9,8 @@ import (
 	"github.com/readback/readback/task"
 )
 
+const undoSuffix = ".undo"
+
 // undoes reports whether the task's effects are to be undone. An unknown
 // effect outranks both of these statuses, so nothing is undone while one exists.
 func (r *run) undoes() bool {
@@ -29,10 +31,9 @@ func (r *run) undo(ctx workflow.Context) error {
 			return err
 		}
 		if next == nil {
-			r.Undone = r.begun.Undoing != nil
-			return nil
+			return r.closeUndo(ctx)
 		}
-		name := next.Key.Step + ".undo"
+		name := next.Key.Step + undoSuffix
 		r.Journal.open(name, next.Step, wire.RoleUndo)
 		_, err = r.write(ctx, job{name: name, role: wire.RoleUndo, step: next.Step, scope: next.Scope, original: &next.Key})
 		if e := r.Journal.find(name); err == nil && e != nil && e.Verification != task.VerdictMatched {
@@ -44,6 +45,21 @@ func (r *run) undo(ctx workflow.Context) error {
 		}
 		r.begun.Undoing = r.Stop
 		r.Journal.change(name, func(e *entry) { e.State = task.StepDone })
-		r.Journal.change(next.Key.Step, func(e *entry) { e.State, e.Stands = task.StepUndone, false })
 	}
+}
+
+// closeUndo marks the task as undone, unless an undo is in doubt. That happens
+// when it has changed its original enough to take it off the list.
+func (r *run) closeUndo(ctx workflow.Context) error {
+	if r.begun.Undoing == nil {
+		return nil
+	}
+	err := r.eachWrite(ctx, wire.ListInput{Doubtful: true}, func(write wire.Listed) error {
+		if write.Role != wire.RoleUndo {
+			return nil
+		}
+		return r.reread(ctx, write)
+	})
+	r.Undone = err == nil
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -199,6 +200,8 @@ func (w *writing) end(ctx workflow.Context, move task.Move) (task.Result, error)
 	case task.ActionDone:
 		if w.role == wire.RoleStep && !w.readOnly {
 			w.Journal.mark(w.name)
+		} else if w.role == wire.RoleUndo {
+			w.Journal.change(strings.TrimSuffix(w.name, undoSuffix), func(e *entry) { e.State, e.Stands = task.StepUndone, false })
 		}
 		return w.result(), nil
 	case task.ActionVouch:
