@@ -87,6 +87,11 @@ func (a *Activities) Register(w worker.ActivityRegistry) {
 	register(a, w, wire.ListItems, a.listItems)
 	register(a, w, wire.Operate, a.operate)
 
+	register(a, w, wire.OpenAudit, a.openAudit)
+	register(a, w, wire.AuditBatch, a.auditBatch)
+	register(a, w, wire.EndAudit, a.endAudit)
+	register(a, w, wire.AuditData, a.auditData)
+
 	register(a, w, wire.OpenAgent, a.openAgent)
 	register(a, w, wire.AdvanceAgent, a.advanceAgent)
 	register(a, w, wire.AskModel, a.askModel)

@@ -21,6 +21,8 @@ import (
 func Register(w worker.WorkflowRegistry) {
 	w.RegisterWorkflowWithOptions(AgentTask, workflow.RegisterOptions{Name: task.WorkflowType})
 	w.RegisterWorkflowWithOptions(Operator, workflow.RegisterOptions{Name: task.OperatorWorkflowType})
+	w.RegisterWorkflowWithOptions(Audit, workflow.RegisterOptions{Name: task.AuditWorkflowType})
+	w.RegisterWorkflowWithOptions(auditData, workflow.RegisterOptions{Name: wire.AuditDataWorkflowType})
 }
 
 // AgentTask runs one task. It takes its input raw, so that a wrong one ends as

@@ -1,0 +1,94 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/readback/readback/task"
+)
+
+// The activities of an audit. Its claims and its findings stay in the ledger,
+// so the workflow sees only counts.
+var (
+	// OpenAudit validates the request and lists what is to be read.
+	OpenAudit = Activity[OpenAuditInput, AuditProgress]{"OpenAudit"}
+	// AuditBatch reads claims back for a few seconds, and stores what it found.
+	AuditBatch = Activity[Pin, AuditProgress]{"AuditBatch"}
+	// EndAudit stores the ending.
+	EndAudit = Activity[Pin, AuditProgress]{"EndAudit"}
+	// AuditData moves one page into or out of the ledger.
+	AuditData = Activity[AuditDataInput, AuditPage]{"AuditData"}
+)
+
+// OpenAuditInput is the input of [OpenAudit].
+type OpenAuditInput struct {
+	Pin
+	Request []byte `json:"request"`
+	// Origin is the workflow's first run, which all of its continuations share.
+	Origin string `json:"origin"`
+}
+
+// AuditProgress is how an audit stands after an activity.
+type AuditProgress struct {
+	Ledger   string            `json:"ledger"`
+	Problems task.Problems     `json:"problems,omitempty"`
+	Summary  task.AuditSummary `json:"summary"`
+	// Pause is how long to wait before the next batch.
+	Pause task.Duration `json:"pause,omitempty"`
+}
+
+// AuditDataWorkflowType is a short workflow that runs [AuditData] for a command,
+// which cannot reach the ledger. One for each page keeps every history small.
+const AuditDataWorkflowType = "ReadbackAuditData"
+
+// AuditPageSize is the size in bytes at which a page of claims or entries ends.
+const AuditPageSize = 400 << 10
+
+// AuditCommand is what an [AuditDataInput] asks for.
+type AuditCommand string
+
+// The commands.
+const (
+	// AuditValidate holds Mapping to the worker's connections.
+	AuditValidate AuditCommand = "validate"
+	// AuditUpload stores Claims as those that follow the first After.
+	AuditUpload AuditCommand = "upload"
+	// AuditList gives the summaries of the stored audits, newest first.
+	AuditList AuditCommand = "list"
+	// AuditGetReport gives the report of audit ID.
+	AuditGetReport AuditCommand = "report"
+	// AuditGetEntries gives the entries that follow After. Only with All do they include the true ones.
+	AuditGetEntries AuditCommand = "entries"
+)
+
+// AuditDataInput is the input of [AuditData].
+type AuditDataInput struct {
+	Pin
+	Command AuditCommand  `json:"command"`
+	ID      string        `json:"id,omitempty"`
+	After   int           `json:"after,omitempty"`
+	All     bool          `json:"all,omitempty"`
+	Mapping *task.Mapping `json:"mapping,omitempty"`
+	Claims  []Claim       `json:"claims,omitempty"`
+}
+
+// AuditPage is the result of [AuditData].
+type AuditPage struct {
+	Problems task.Problems       `json:"problems,omitempty"`
+	Audits   []task.AuditSummary `json:"audits,omitempty"`
+	Report   *task.AuditReport   `json:"report,omitempty"`
+	Entries  []task.AuditEntry   `json:"entries,omitempty"`
+	// Next is the After of the next page, or 0 if there is none.
+	Next int `json:"next,omitempty"`
+}
+
+// Claim is one row of a file, as its mapping reads it.
+type Claim struct {
+	Line int       `json:"line"`
+	ID   string    `json:"id,omitempty"`
+	At   time.Time `json:"at,omitzero"`
+	// Check is the number of the mapping's check that selects the row, from 1, or 0 for none.
+	Check int        `json:"check,omitempty"`
+	Item  task.Value `json:"item,omitzero"`
+	// Problem says why the row is bad.
+	Problem string `json:"problem,omitempty"`
+}

@@ -1,0 +1,76 @@
+package workflows
+
+import (
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+const (
+	// batchesPerRun bounds an audit's history, whatever the number of claims.
+	batchesPerRun = 100
+	// auditTime bounds one activity. A dead worker is noticed long before, by its heartbeat.
+	auditTime = 15 * time.Minute
+)
+
+// Audit reads past claims back. What is left to read and what was found are in
+// the ledger, so a new run or a new worker simply asks for the next batch.
+func Audit(ctx workflow.Context, request converter.RawValue, pin wire.Pin) (task.AuditSummary, error) {
+	info := workflow.GetInfo(ctx)
+	progress := wire.AuditProgress{Summary: task.AuditSummary{ID: info.WorkflowExecution.ID, Status: task.StatusRunning}}
+	if err := workflow.SetQueryHandler(ctx, task.QueryStatus, func() (task.AuditSummary, error) { return progress.Summary, nil }); err != nil {
+		return task.AuditSummary{}, err
+	}
+	// A cancel takes effect between batches, so that what was read is kept.
+	steady, _ := workflow.NewDisconnectedContext(ctx)
+
+	progress, err := call(steady, wire.OpenAudit, wire.OpenAuditInput{Pin: pin, Request: request.Payload().GetData(), Origin: info.FirstRunID}, "", auditTime)
+	if err != nil {
+		return task.AuditSummary{}, err
+	} else if len(progress.Problems) > 0 {
+		return task.AuditSummary{}, temporal.NewNonRetryableApplicationError(progress.Problems.Error(), string(task.StatusInvalid), nil, progress.Problems)
+	}
+	pin.Ledger = progress.Ledger
+
+	for batches := 0; progress.Summary.Status.Open() && progress.Summary.Done() < progress.Summary.Total && ctx.Err() == nil; batches++ {
+		if batches == batchesPerRun {
+			return task.AuditSummary{}, workflow.NewContinueAsNewError(ctx, task.AuditWorkflowType, request, pin)
+		}
+		workflow.SetCurrentDetails(ctx, describeAudit(progress.Summary))
+		if progress, err = call(steady, wire.AuditBatch, pin, "", auditTime); err != nil {
+			return task.AuditSummary{}, err
+		}
+		if progress.Pause > 0 {
+			_ = workflow.Sleep(ctx, progress.Pause.Std()) // A cancel ends the loop.
+		}
+	}
+
+	if progress, err = call(steady, wire.EndAudit, pin, "", ledgerTime); err != nil {
+		return task.AuditSummary{}, err
+	}
+	summary := progress.Summary
+	workflow.SetCurrentDetails(ctx, describeAudit(summary))
+	switch summary.Status {
+	case task.StatusCompleted:
+		return summary, nil
+	case task.StatusCancelled:
+		return task.AuditSummary{}, temporal.NewCanceledError(summary)
+	default:
+		return task.AuditSummary{}, temporal.NewNonRetryableApplicationError(describeAudit(summary), string(summary.Status), nil, summary)
+	}
+}
+
+func describeAudit(s task.AuditSummary) string {
+	return fmt.Sprintf("%d of %d claims audited: %d wrong, %d could not be checked", s.Done(), s.Total, s.Wrong(), s.Unchecked())
+}
+
+// auditData moves one page between a command and the ledger.
+func auditData(ctx workflow.Context, in wire.AuditDataInput) (wire.AuditPage, error) {
+	return book(ctx, wire.AuditData, in)
+}
