@@ -2,6 +2,9 @@
 // follows them and answers them. The readback binary has these and the rest.
 package main
 
-import "github.com/readback/readback/starter/cli"
+import (
+	"github.com/readback/readback/starter/audit"
+	"github.com/readback/readback/starter/cli"
+)
 
-func main() { cli.Main(cli.NewRoot()) }
+func main() { cli.Main(cli.NewRoot(audit.Command())) }

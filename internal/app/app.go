@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readback/readback/starter/audit"
 	"github.com/readback/readback/starter/cli"
 	"github.com/readback/readback/starter/mcpserver"
 	"github.com/readback/readback/task"
@@ -17,7 +18,7 @@ import (
 
 // NewRoot returns the readback command.
 func NewRoot() *cobra.Command {
-	more := append([]*cobra.Command{demoCommand(), devCommand(), mcpserver.Command(catalog)}, commands.Commands()...)
+	more := append([]*cobra.Command{demoCommand(), devCommand(), mcpserver.Command(catalog), audit.Command()}, commands.Commands()...)
 	for _, cmd := range more {
 		switch cmd.Name() {
 		case "validate", "operations", "schema":

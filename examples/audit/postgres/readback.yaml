@@ -1,0 +1,2 @@
+connections:
+  orders: {type: postgres, url: "${ORDERS_URL}"}

@@ -1,0 +1,133 @@
+// Package audit is the command `readback audit`, which reads past claims back
+// from their systems of record. It needs only a Temporal address: a worker does
+// the reading, and keeps the findings in its ledger.
+package audit
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	sdk "go.temporal.io/sdk/client"
+
+	"github.com/readback/readback/internal/terminal"
+	"github.com/readback/readback/starter/cli"
+	"github.com/readback/readback/task"
+)
+
+// Command returns `audit` and its subcommands, for [cli.NewRoot].
+func Command() *cobra.Command {
+	var s start
+	cmd := &cobra.Command{
+		Use:   "audit {--since PERIOD | --claims FILE}",
+		Short: `Read past claims back, and report how often "done" is false`,
+		Long: `Read past claims back from their systems of record: Readback's own writes with
+--since, or any agent's export of finished tasks with --claims. Nothing is
+written to a target.
+
+The exit code is 0 if all is well, 3 if a claim is false, drifted or duplicated,
+4 if none is but some could not be checked, and 2 if the input cannot be used.`,
+		Example: `  readback audit --since 7d
+  readback audit --claims refunds.csv --mapping mapping.yaml --html audit.html`,
+		GroupID: cli.GroupTasks,
+		Args:    cobra.NoArgs,
+		RunE:    s.run,
+	}
+	s.scope.addFlags(cmd)
+	s.reports.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&s.claims, "claims", "", "audit the rows of this CSV or JSON Lines `file`, or of standard input for -")
+	flags.StringVar(&s.mapping, "mapping", "", "the `file` that says how to check a row (mapping.yaml beside the claims)")
+	flags.BoolVarP(&s.detach, "detach", "d", false, "do not wait for the audit to end")
+	cmd.MarkFlagsMutuallyExclusive("since", "claims")
+	cmd.MarkFlagsMutuallyExclusive("since", "mapping")
+	cmd.MarkFlagsMutuallyExclusive("detach", "html")
+	cmd.MarkFlagsMutuallyExclusive("detach", "csv")
+	cmd.AddCommand(reportCommand(), listCommand(), cancelCommand(), scheduleCommand())
+	return cmd
+}
+
+// scope holds the flags that make a request.
+type scope struct {
+	since       string
+	concurrency int
+	rate        float64
+}
+
+func (s *scope) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.since, "since", "", "audit Readback's own writes of this `period`, such as 7d")
+	flags.IntVar(&s.concurrency, "concurrency", task.DefaultAuditConcurrency, "reads in flight")
+	flags.Float64Var(&s.rate, "rate", 0, "the most reads per second, to leave room for tasks (the connections' limits always apply)")
+}
+
+func (s *scope) request(claims *task.AuditClaims) (request task.AuditRequest, err error) {
+	request = task.AuditRequest{Claims: claims, Concurrency: s.concurrency, Rate: s.rate}
+	if s.since != "" {
+		if request.Since, err = task.ParseDuration(s.since); err != nil {
+			return request, task.Problems{{Field: "--since", Message: err.Error()}}
+		}
+	}
+	problems := request.Validate(nil)
+	if len(problems) == 0 {
+		return request, nil
+	}
+	for i := range problems {
+		problems[i].Field = "--" + problems[i].Field
+	}
+	return request, problems
+}
+
+// start holds the flags of `readback audit` itself.
+type start struct {
+	scope           scope
+	reports         reports
+	claims, mapping string
+	detach          bool
+}
+
+// run checks whatever needs no server first, so that a wrong file is what gets reported.
+func (s *start) run(cmd *cobra.Command, args []string) error {
+	if s.scope.since == "" && s.claims == "" {
+		return errors.New("give --since 7d for Readback's own writes, or --claims FILE for another system's; see `readback audit --help`")
+	}
+	var export *export
+	var claims *task.AuditClaims
+	if s.claims != "" {
+		var err error
+		if export, err = openExport(cmd, s.claims, s.mapping); err != nil {
+			return err
+		}
+		defer export.close()
+		claims, s.mapping = &export.AuditClaims, export.mappingPath
+	}
+	request, err := s.scope.request(claims)
+	if err != nil {
+		return err
+	}
+	if err := s.reports.check(s.claims, s.mapping); err != nil {
+		return err
+	}
+	return withSession(func(c session, _ []string) error { return s.audit(c, request, export) })(cmd, args)
+}
+
+func (s *start) audit(c session, request task.AuditRequest, export *export) error {
+	id := fmt.Sprintf("audit-%s-%s", time.Now().UTC().Format("20060102-150405"), strings.ToLower(rand.Text()[:6]))
+	if export != nil {
+		if err := export.upload(c, id); err != nil {
+			return err
+		}
+	}
+	options := sdk.StartWorkflowOptions{ID: id, TaskQueue: c.TaskQueue()}
+	if _, err := c.Temporal().ExecuteWorkflow(c.cmd.Context(), options, task.AuditWorkflowType, request); err != nil {
+		return fmt.Errorf("cannot start the audit: %w", err)
+	}
+	if s.detach {
+		return c.output(map[string]string{"audit_id": id},
+			terminal.Sprintf("Started %s. Follow it with: %s", terminal.Bold.Of(id), terminal.Cyan.Of(c.commandLine("report", id))))
+	}
+	return s.reports.finish(c, id)
+}

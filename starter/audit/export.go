@@ -1,0 +1,128 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/internal/terminal"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/starter/audit/internal/claims"
+	"github.com/readback/readback/task"
+)
+
+// export is a file of claims with its mapping.
+type export struct {
+	task.AuditClaims
+	file *claims.File
+
+	mappingPath   string
+	mappingSource []byte
+	close         func()
+}
+
+func openExport(cmd *cobra.Command, path, mappingPath string) (*export, error) {
+	e := &export{mappingPath: mappingPath}
+	if e.File = filepath.Base(path); path == "-" {
+		e.File = "standard input"
+	}
+	source, release, err := rereadable(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	if e.close, err = release, e.readMapping(path); err == nil {
+		e.file, err = claims.Open(source, e.Mapping)
+		err = inFile(e.File, err)
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	e.Rows = e.file.Rows
+	return e, nil
+}
+
+func (e *export) readMapping(claimsPath string) error {
+	beside := e.mappingPath == ""
+	if beside {
+		e.mappingPath = filepath.Join(filepath.Dir(claimsPath), "mapping.yaml")
+	}
+	file, err := os.Open(e.mappingPath)
+	if beside && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no %s to say how a row is checked; write one as in docs/audit.md, or name one with --mapping", e.mappingPath)
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if e.mappingSource, err = io.ReadAll(io.LimitReader(file, task.MaxFileSize+1)); err == nil {
+		e.Mapping, err = task.ParseMapping(e.mappingSource)
+	}
+	return inFile(e.mappingPath, err)
+}
+
+// inFile says which file an error is about. It still unwraps to its problems, and so exits with 2.
+func inFile(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s cannot be used:\n%w", name, err)
+}
+
+// rereadable opens a file that is to be read twice. A pipe is copied to disk first.
+func rereadable(cmd *cobra.Command, path string) (_ io.ReadSeeker, release func(), err error) {
+	pipe := cmd.InOrStdin()
+	if path != "-" {
+		file, err := os.Open(path) //nolint:gosec // The user names the file.
+		if err != nil {
+			return nil, nil, err
+		}
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return file, func() { _ = file.Close() }, nil
+		}
+		defer func() { _ = file.Close() }()
+		pipe = file
+	}
+	copied, err := os.CreateTemp("", "readback-claims-")
+	if err != nil {
+		return nil, nil, err
+	}
+	release = func() { _, _ = copied.Close(), os.Remove(copied.Name()) }
+	if _, err := io.Copy(copied, pipe); err != nil {
+		release()
+		return nil, nil, err
+	}
+	return copied, release, nil
+}
+
+// upload stores the claims in the worker's ledger, one page at a time.
+func (e *export) upload(c session, id string) error {
+	checked, err := c.data(wire.AuditDataInput{Command: wire.AuditValidate, Mapping: &e.Mapping})
+	if len(checked.Problems) > 0 {
+		return inFile(e.mappingPath, checked.Problems.Locate(e.mappingSource))
+	} else if err != nil {
+		return err
+	}
+	defer c.screen.Print()
+	page, size := wire.AuditDataInput{Command: wire.AuditUpload, ID: id}, 0
+	for claim, err := range e.file.All() {
+		if err != nil {
+			return inFile(e.File, err)
+		}
+		const overhead = 100
+		page.Claims, size = append(page.Claims, claim), size+claim.Item.Size()+len(claim.ID)+len(claim.Problem)+overhead
+		// Half a page, since JSON may spell one byte with six.
+		if last := page.After+len(page.Claims) == e.Rows; last || size >= wire.AuditPageSize/2 {
+			c.screen.Redraw(terminal.Sprintf("Sending %s: %d%%", e.File, 100*page.After/e.Rows))
+			if _, err := c.data(page); err != nil || last {
+				return err
+			}
+			page.After, page.Claims, size = page.After+len(page.Claims), nil, 0
+		}
+	}
+	return fmt.Errorf("%s changed while it was read", e.File)
+}

@@ -1,0 +1,162 @@
+package claims
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/readback/readback/task"
+)
+
+var (
+	errEmpty   = errors.New("it is empty")
+	errNotText = errors.New("it is not UTF-8 text; save the file as UTF-8")
+)
+
+// readings are a cell's value under each of two conventions, or null where it
+// has none: day and month first for a time, decimal point and comma for a number.
+type readings [2]task.Value
+
+// column reads the cells of one column of the mapping.
+type column struct {
+	name, folded string
+	kind         task.ColumnType
+	optional     bool
+	zone         *time.Location
+
+	// field is the mapping's field that names a convention, and choices are its values.
+	field   string
+	choices [2]string
+	// given is the convention that the mapping names, or -1.
+	given int
+	// proof holds, for each convention, the first line that can be read in no other.
+	proof [2]int
+	// open is the first cell that has two readings.
+	open     string
+	openLine int
+	// present is true once any row has the column.
+	present, surveyed bool
+}
+
+func newColumn(name string, m task.Mapping, zone *time.Location) *column {
+	c := &column{name: name, folded: fold(name), zone: zone, field: "decimal", choices: [2]string{"point", "comma"}}
+	given := m.Decimal
+	if c.kind, c.optional = m.Columns[name].Base(); c.kind == task.ColumnTime {
+		c.field, c.choices, given = "dates", [2]string{"day_first", "month_first"}, m.Dates
+	}
+	c.given = slices.Index(c.choices[:], given)
+	return c
+}
+
+// readings gives the cell's values, before any limit of the column's type.
+func (c *column) readings(in cell) readings {
+	text := strings.TrimSpace(in.text)
+	switch c.kind {
+	case task.ColumnTime:
+		return readTime(text, c.zone)
+	case task.ColumnInteger, task.ColumnNumber, task.ColumnCents:
+		return readNumber(text, in.literal)
+	default:
+		return readings{}
+	}
+}
+
+func (c *column) survey(line int, in cell) {
+	c.surveyed, c.present = true, c.present || !in.absent
+	switch r := c.readings(in); {
+	case r[0] == r[1]:
+	case r[1].IsZero():
+		c.proof[0] = cmp.Or(c.proof[0], line)
+	case r[0].IsZero():
+		c.proof[1] = cmp.Or(c.proof[1], line)
+	case c.openLine == 0 && !c.onlyWhole(r):
+		c.open, c.openLine = strings.TrimSpace(in.text), line
+	}
+}
+
+// onlyWhole reports whether a column of integers leaves one reading, as of 1,234.
+func (c *column) onlyWhole(r readings) bool {
+	return c.kind == task.ColumnInteger && scaled(r[0], 0).IsZero() != scaled(r[1], 0).IsZero()
+}
+
+// convention is the one that the mapping names or the column proves, or -1.
+func (c *column) convention() int {
+	if c.given >= 0 || (c.proof[0] > 0) == (c.proof[1] > 0) {
+		return c.given
+	}
+	return slices.IndexFunc(c.proof[:], func(line int) bool { return line > 0 })
+}
+
+// settle says what keeps the column from being read.
+func (c *column) settle() task.Problems {
+	advice := fmt.Sprintf("add `%s: %s` or `%[1]s: %[3]s` to the mapping", c.field, c.choices[0], c.choices[1])
+	switch {
+	case c.surveyed && !c.present && !c.optional:
+		return problemAt(0, "correct its name in the mapping, or end its type with ?", "no row has the field %s", c.name)
+	case c.openLine == 0 || c.convention() >= 0:
+		return nil
+	case c.proof[0] > 0:
+		return problemAt(c.openLine, advice, "%s: %q can be read in two ways, and the column has both (lines %d and %d)", c.name, c.open, c.proof[0], c.proof[1])
+	default:
+		r := c.readings(cell{text: c.open})
+		return problemAt(c.openLine, advice, "%s: %q could be %s or %s", c.name, c.open, r[0], r[1])
+	}
+}
+
+var (
+	nothings = []string{"null", "none", "nil", "n/a", "na", "#n/a", "nan", "-", `\n`}
+	booleans = map[string]bool{"true": true, "t": true, "yes": true, "y": true, "1": true, "false": false, "f": false, "no": false, "n": false, "0": false}
+	examples = map[task.ColumnType]string{
+		task.ColumnInteger: "a whole number", task.ColumnNumber: "a number", task.ColumnCents: "an amount with up to two decimals",
+		task.ColumnBoolean: "true or false", task.ColumnTime: "a time such as 2026-01-31T09:00:00Z", task.ColumnJSON: "JSON",
+	}
+)
+
+// read gives the value of a cell.
+func (c *column) read(in cell) (value task.Value, err error) {
+	text := strings.TrimSpace(in.text)
+	lower, isText := strings.ToLower(text), c.kind == task.ColumnText || c.kind == task.ColumnLowercase
+	switch {
+	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return value, errNotText
+	case text == "" || !isText && slices.Contains(nothings, lower):
+		if c.optional {
+			return value, nil
+		}
+		return value, errEmpty
+	case c.kind == task.ColumnText:
+		value = task.ValueOf(text)
+	case c.kind == task.ColumnLowercase:
+		value = task.ValueOf(lower)
+	case c.kind == task.ColumnJSON:
+		value, _ = task.ParseValue([]byte(text))
+	case c.kind == task.ColumnBoolean:
+		if truth, ok := booleans[lower]; ok {
+			value = task.ValueOf(truth)
+		}
+	default:
+		value = c.choose(c.readings(in))
+	}
+	if value.IsZero() {
+		err = fmt.Errorf("%q is not %s", task.ClipText(text, 100), examples[c.kind])
+	}
+	return value, err
+}
+
+func (c *column) choose(r readings) task.Value {
+	if at := c.convention(); at >= 0 {
+		r[1-at] = task.Value{}
+	}
+	switch c.kind {
+	case task.ColumnInteger:
+		r = readings{scaled(r[0], 0), scaled(r[1], 0)}
+	case task.ColumnCents:
+		r = readings{scaled(r[0], 2), scaled(r[1], 2)}
+	default:
+	}
+	return cmp.Or(r[0], r[1])
+}
