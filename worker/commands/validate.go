@@ -25,11 +25,14 @@ type validation struct {
 	Problems task.Problems `json:"problems"`
 	// Notes say what a worker needs that is not set here.
 	Notes []string `json:"notes"`
+
+	parsed task.Task
 }
 
 func validateCommand(extra []*activities.Connection) *cobra.Command {
 	var flags common
-	return flags.addTo(&cobra.Command{
+	var printTask bool
+	cmd := flags.addTo(&cobra.Command{
 		Use:   "validate FILE...",
 		Short: "Check task files against the worker's settings",
 		Long: "Check task files against the worker's settings, with no server and no tokens. A FILE of - is standard input.\n" +
@@ -44,7 +47,15 @@ func validateCommand(extra []*activities.Connection) *cobra.Command {
 						return err
 					}
 					result := validate(file, source, &lenient{Catalog: registry, settings: settings, notes: []string{}})
-					if err := flags.print(cmd, result, result.text()); err != nil {
+					switch {
+					case !printTask:
+						err = flags.print(cmd, result, result.text())
+					case result.Valid:
+						_, err = fmt.Fprintln(cmd.OutOrStdout(), task.ValueOf(result.parsed))
+					default:
+						_, err = fmt.Fprint(cmd.ErrOrStderr(), result.text())
+					}
+					if err != nil {
 						return err
 					}
 					valid = valid && result.Valid
@@ -56,6 +67,8 @@ func validateCommand(extra []*activities.Connection) *cobra.Command {
 			})
 		},
 	})
+	cmd.Flags().BoolVar(&printTask, "print", false, "print a valid task as the JSON that the Temporal CLI takes")
+	return cmd
 }
 
 func readSource(cmd *cobra.Command, name string) ([]byte, error) {
@@ -84,7 +97,7 @@ func validate(file string, source []byte, catalog *lenient) validation {
 	case !ok:
 		problems = task.Problems{{Message: err.Error()}}
 	}
-	return validation{File: file, Valid: len(problems) == 0, Problems: append(task.Problems{}, problems...), Notes: catalog.notes}
+	return validation{File: file, Valid: len(problems) == 0, Problems: append(task.Problems{}, problems...), Notes: catalog.notes, parsed: parsed}
 }
 
 func (v validation) text() string {
