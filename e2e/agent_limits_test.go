@@ -173,7 +173,7 @@ func TestALongRunKeepsItsHistoriesSmall(t *testing.T) {
 	throughBothSDKs(t, func(t *testing.T, w *agentWorld) {
 		const turns, huge = 200, 3 << 20
 		w.put("huge.txt", strings.Repeat("x", huge)+"the-end")
-		w.put("page.txt", strings.Repeat("y", 3800))
+		w.put("page.txt", strings.Repeat("y", 1750))
 		w.script(func(c model.Conversation) model.Reply {
 			switch {
 			case c.Turn == 0:
@@ -186,7 +186,7 @@ func TestALongRunKeepsItsHistoriesSmall(t *testing.T) {
 			case c.Turn%10 == 8:
 				return model.Call("file_write", fmt.Sprintf(`{"content": "Total %d"}`, c.Turn)).And("file_read", `{"path": "page.txt"}`)
 			default:
-				return model.Call("file_read", `{"path": "page.txt"}`)
+				return model.Call("file_read", `{"path": "page.txt"}`).And("file_read", `{"path": "./page.txt"}`)
 			}
 		})
 		k := w.run(reportAgent + "budget: {turns: 200}")

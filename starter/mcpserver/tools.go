@@ -140,13 +140,18 @@ func typeOf(v task.Value) string {
 }
 
 func (t tool) describe() *mcp.Tool {
-	schema := t.schema.With("type", task.ValueOf("object"))
+	properties, _ := t.schema.Field("properties").Without().Fields()
+	for name, schema := range properties {
+		// The TypeScript client refuses the whole list for one schema that is spelled true.
+		properties[name] = schema.Without()
+	}
+	description := t.description + " Long values are clipped."
 	if !t.readOnly {
-		key := task.ValueOf(map[string]string{"type": "string", "description": keyHelp})
-		schema = schema.With("properties", schema.Field("properties").With(keyArgument, key))
+		description, properties[keyArgument] = t.description, task.ValueOf(map[string]string{"type": "string", "description": keyHelp})
 	}
 	return &mcp.Tool{
-		Name: t.name, Description: t.description, InputSchema: schema,
+		Name: t.name, Description: description,
+		InputSchema: t.schema.With("type", task.ValueOf("object")).With("properties", task.ValueOf(properties)),
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly, IdempotentHint: true},
 	}
 }
