@@ -21,7 +21,7 @@ func NewRoot() *cobra.Command {
 	more := append([]*cobra.Command{demoCommand(), devCommand(), mcpserver.Command(catalog), audit.Command()}, commands.Commands()...)
 	for _, cmd := range more {
 		switch cmd.Name() {
-		case "validate", "operations", "schema":
+		case "validate", "operations", "schema", "audit":
 			cmd.GroupID = cli.GroupTasks
 		default:
 			cmd.GroupID = cli.GroupServe
