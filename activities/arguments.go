@@ -25,6 +25,7 @@ func (op *operation) resolveSchema(args reflect.Type) (err error) {
 			reflect.TypeFor[task.Duration](): {Type: "string"},
 		}})
 		if err == nil {
+			markStatements(schema, args)
 			op.Schema, err = task.NewValue(schema)
 		}
 	} else {
@@ -35,6 +36,19 @@ func (op *operation) resolveSchema(args reflect.Type) (err error) {
 	}
 	op.schema, err = schema.Resolve(nil)
 	return err
+}
+
+// markStatements marks the arguments whose field has the tag readback:"statement".
+func markStatements(schema *jsonschema.Schema, args reflect.Type) {
+	if args.Kind() != reflect.Struct {
+		return
+	}
+	for _, field := range reflect.VisibleFields(args) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if property := schema.Properties[name]; property != nil && field.Tag.Get("readback") == "statement" {
+			property.Extra = map[string]any{task.KeywordStatement: true}
+		}
+	}
 }
 
 // check holds arguments to the operation's type, its Validate method and its schema.

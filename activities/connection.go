@@ -54,7 +54,8 @@ type Limits struct {
 
 // Write defines a write whose arguments decode into A. If A has a method
 // Validate() error, arguments that fail it are never sent, and a task that
-// spells them out is invalid before its first write.
+// spells them out is invalid before its first write. Tag a field that holds SQL
+// or the like readback:"statement", and no task can build it from a template.
 type Write[A any] struct {
 	Summary string
 	Traits  task.Traits

@@ -18,6 +18,10 @@ type Operation struct {
 	Hide []string `json:"hide,omitempty"`
 }
 
+// KeywordStatement, when true in the schema of an argument, marks text that the
+// target runs, such as SQL. A task may not build it from a template.
+const KeywordStatement = "x-statement"
+
 // Catalog is what a worker can do. Tasks are validated against it.
 type Catalog interface {
 	// Operations lists every operation, by name.

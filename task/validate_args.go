@@ -21,6 +21,7 @@ func (v *validator) call(field string, kind Kind, name string, with Value, also 
 	if !known {
 		return op
 	}
+	v.statements(field, op.Schema, with)
 	args, settled := v.preview(field, with, len(v.problems) == before)
 	if args.IsZero() {
 		args = ValueOf(struct{}{})
@@ -141,6 +142,21 @@ func (v *validator) arguments(field string, schema, value Value, templated bool)
 	}
 	if given, ok := value.Fields(); ok {
 		v.namedArguments(field, keywords, given, templated)
+	}
+}
+
+// statements refuses arguments in which an expression could write part of a [KeywordStatement].
+func (v *validator) statements(field string, schema, with Value) {
+	properties, _ := schema.Field("properties").Fields()
+	for _, name := range SortedKeys(properties) {
+		if properties[name].Field(KeywordStatement) != ValueOf(true) {
+			continue
+		}
+		text, _ := with.Field(name).Text()
+		parts, _ := splitTemplate(text)
+		if isOneExpression(with) || slices.ContainsFunc(parts, func(p part) bool { return p.expression }) {
+			v.report(subfield(field, name), "must be written out, since a ${…} in it would run as code", "put the value in params")
+		}
 	}
 }
 

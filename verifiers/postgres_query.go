@@ -17,7 +17,7 @@ import (
 
 // PostgresStatement is one SQL statement and the values of its $1, $2 and so on.
 type PostgresStatement struct {
-	SQL    string       `json:"sql" jsonschema:"one statement; put values in params, never in the text"`
+	SQL    string       `json:"sql" readback:"statement" jsonschema:"one statement; put values in params, never in the text"`
 	Params []task.Value `json:"params,omitempty" jsonschema:"the values of $1, $2 and so on"`
 }
 

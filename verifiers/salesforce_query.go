@@ -13,7 +13,7 @@ import (
 
 // SalesforceQuery holds the arguments of query.
 type SalesforceQuery struct {
-	SOQL   string                `json:"soql" jsonschema:"a SELECT, with :name for each value"`
+	SOQL   string                `json:"soql" readback:"statement" jsonschema:"a SELECT, with :name for each value"`
 	Params map[string]task.Value `json:"params,omitempty" jsonschema:"text, a number, a boolean, null, a list, or {date: 2026-01-31}"`
 }
 
