@@ -121,7 +121,9 @@ func (c *claim) holdOnce(tx *ledger.Tx, w *ledger.Write) (adopt *ledger.Write, e
 		case holder.Operation != c.Operation || holder.Args != c.Args || !w.Tally().NoEffect():
 			return nil, refuse(task.StatusBlocked, task.CodeOnceHeld, "once %q is held by %s, which is a different write", once, holder.Key)
 		case inFlight(holder):
-			return nil, refusal{wire.Refusal{RetryAfter: task.Duration(task.Backoff(1)), Waiting: holder.Key.String() + ", which holds the same once"}}
+			// The longer the holder has taken, the less often it is worth asking.
+			pause := min(max(c.send.ClaimedAt.Sub(holder.ClaimedAt())/2, task.Backoff(1)), time.Hour)
+			return nil, refusal{wire.Refusal{RetryAfter: task.Duration(pause), Waiting: holder.Key.String() + ", which holds the same once"}}
 		default:
 			adopt = holder
 		}

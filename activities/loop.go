@@ -165,7 +165,7 @@ func (p *planner) classify() {
 		case !p.local(task.UsesOf(step.With)):
 			p.out.Exact = append(p.out.Exact, step.ID)
 		case op.Traits.Money:
-			p.out.Unpriced = append(p.out.Unpriced, step.ID)
+			p.out.Apart = append(p.out.Apart, step.ID)
 			p.unresolved("%s moves an amount that is not in the total, so each one is asked about when it is known", step.ID)
 		default:
 			p.unresolved("the arguments of %s depend on earlier steps of its item: %s", step.ID, step.With.Mask(op.Hide).Clip(wire.MaxShown))
@@ -190,7 +190,7 @@ func (p *planner) unresolved(format string, args ...any) {
 func (p *planner) add(item wire.LoopItem, step task.Step, claimed *ledger.Write) error {
 	scope := p.scope
 	scope.Item = item.Value
-	pinned := claimed != nil && !claimed.Retired && claimed.Tally().Sends > 0
+	pinned := claimed != nil && !claimed.Retired && !claimed.Tally().NoEffect()
 	if !pinned && step.If != "" && !p.local(task.UsesOfExpressions(step.If)) {
 		if wanted, err := scope.Test(step.If); err == nil && !wanted {
 			return nil
@@ -200,6 +200,10 @@ func (p *planner) add(item wire.LoopItem, step task.Step, claimed *ledger.Write)
 	if slices.Contains(p.out.Exact, step.ID) {
 		args, wrong := scope.Resolve(step.With)
 		if pinned {
+			if args != claimed.Args {
+				// Under its next key, if it gets one, it would not be the write that is shown.
+				p.out.Apart = append(p.out.Apart, claimed.Key.Step)
+			}
 			args, wrong = claimed.Args, nil
 		}
 		if wrong == nil {

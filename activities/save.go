@@ -20,14 +20,13 @@ func (a *Activities) save(ctx context.Context, c caller, in wire.SaveInput) (wir
 			return err
 		}
 		stale = t.Run != c.run
-		if !stale && in.Number <= t.Saves {
-			return nil
-		}
 		if in.Halt != nil && t.Status != task.StatusCompleted {
 			t.Halt = wire.Worse(t.Halt, in.Halt)
 		}
-		if !stale {
-			ended = !in.Record.Status.Open()
+		// A workflow task that failed may have saved under this number or a later
+		// one, so only a checkpoint can be too late.
+		if final := !in.Record.Status.Open(); !stale && (final || in.Handover != "" || in.Number >= t.Saves) {
+			ended = final && t.Status.Open()
 			if err := a.saveRecord(tx, c, t, in); err != nil {
 				return err
 			}
@@ -45,7 +44,7 @@ func (a *Activities) save(ctx context.Context, c caller, in wire.SaveInput) (wir
 
 func (a *Activities) saveRecord(tx *ledger.Tx, c caller, t *ledger.Task, in wire.SaveInput) error {
 	record := in.Record
-	t.Saves, t.Status, t.Handover = in.Number, record.Status, in.Handover
+	t.Saves, t.Status, t.Handover = max(t.Saves, in.Number), record.Status, in.Handover
 	t.Spent.Time, t.Spent.Attempts = max(t.Spent.Time, record.Spent.Time), max(t.Spent.Attempts, record.Spent.Attempts)
 	t.Undone = t.Undone || in.Undone && t.Undoing != nil
 	if err := ledger.Record.Put(tx, c.Ref, record); err != nil || record.Status.Open() {

@@ -147,7 +147,7 @@ func (a *Activities) listWrites(ctx context.Context, c caller, in wire.ListInput
 	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
 		writes, err := tx.DueWrites(c.Ref, in, wire.ListPage)
 		for _, w := range writes {
-			page = append(page, wire.Listed{Seq: w.Seq, Key: w.Key, Role: w.Role, Operation: w.Operation, Timeout: w.Timeout, Settle: w.Settle, Era: w.Era})
+			page = append(page, wire.Listed{Seq: w.Seq, Key: w.Key, Role: w.Role, Operation: w.Operation, Timeout: w.Timeout, Settle: w.Settle, Era: w.Era, Ended: w.Ended != nil})
 		}
 		return err
 	})

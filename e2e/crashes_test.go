@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -156,4 +157,22 @@ func TestStoppingATerminatedTaskStillReportsItsWrite(t *testing.T) {
 	require.Len(t, record.Effects, 1)
 	assert.Equal(t, task.VerdictMatched, record.Effects[0].Verification)
 	assert.Empty(t, w.Slack.Messages(""))
+}
+
+func TestACancelDoesNotHideAWriteThatContinueAsNewInterrupted(t *testing.T) {
+	t.Parallel()
+	w := harness.Running(t)
+	w.Stripe.AddPayment(stripe.Object{ID: "pi_slow", PaymentMethod: stripe.CardPendingRefund})
+	k := w.Start(`steps: [{id: refund, action: stripe.refund, with: {payment_intent: pi_slow, amount: 100, currency: usd}, settle: 7d}]`)
+	k.Verdict("refund", task.VerdictPending)
+	k.Cancel()
+	for flood := strings.Repeat("x", 40_000); len(k.Histories()) == 1; {
+		for range 30 {
+			k.Signal(task.SignalWake, flood)
+		}
+	}
+	w.Stripe.SetStatus(w.Stripe.Refunds("")[0].ID, "succeeded")
+	effects := k.Ends(task.StatusCancelled, "").Effects
+	require.Len(t, effects, 1)
+	assert.Equal(t, task.VerdictMatched, effects[0].Verification)
 }

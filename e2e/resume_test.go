@@ -263,3 +263,23 @@ func TestAResetDoesNotApplyAResumeTwice(t *testing.T) {
 	require.NoError(t, err)
 	assert.Empty(t, k.Ends(task.StatusRejected, "").Pending)
 }
+
+func TestARefusedWriteIsDecidedAfreshOnRestart(t *testing.T) {
+	t.Parallel()
+	w := harness.Running(t)
+	put := func(content string) {
+		require.NoError(t, os.WriteFile(filepath.Join(w.Files, "news"), []byte(content), 0o600))
+	}
+	put("stale")
+	w.Inject(fault.Spec{Kind: fault.Status, Op: slack.OpPost, Status: http.StatusOK, Code: "token_revoked"})
+	k := w.Start(`
+steps:
+  - {id: news, read: file.read, with: {path: news}}
+  - {id: tell, action: slack.post, with: {channel: "#support", text: "${steps.news.observed.content}"}}`)
+	k.Ends(task.StatusBlocked, "token_revoked")
+	put("fresh")
+	assert.EqualValues(t, k.ID+"/tell/1", k.Restart().Completes().IdempotencyKey)
+	messages := w.Slack.Messages("")
+	require.Len(t, messages, 1)
+	assert.Equal(t, "fresh", messages[0].Text)
+}

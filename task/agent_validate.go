@@ -53,6 +53,7 @@ func validateAgent(v *validator, field string, s Step) {
 func validateTool(v *validator, field string, tool Tool) Operation {
 	op, _ := v.operation(field+".use", tool.Use, "")
 	v.template(field+".fixed", tool.Fixed)
+	v.statements(field+".fixed", op.Schema, tool.Fixed)
 	if fixed, ok := tool.Fixed.Fields(); ok {
 		keywords, _ := op.Schema.Without("required").Fields()
 		v.namedArguments(field+".fixed", keywords, fixed, true)

@@ -34,6 +34,8 @@ type Situation struct {
 	Fresh bool
 	// Resumed means that a person started this run with a resume.
 	Resumed bool
+	// Outdated means that the step, decided afresh, would no longer be this write.
+	Outdated bool
 }
 
 // Move is what to do next about a write.
@@ -140,6 +142,8 @@ func (s Situation) identified() bool {
 func (s Situation) refused() Move {
 	last := s.Tally.Last
 	switch {
+	case s.Outdated:
+		return Move{Action: ActionRenew}
 	case last.Class != ReplyRejected && last.Class != ReplyConflict:
 		return s.send(BasisNoEffect)
 	case s.Fresh && s.Resumed:

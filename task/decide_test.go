@@ -82,6 +82,7 @@ func TestDecide(t *testing.T) {
 		"a sure refusal needs no read":         {situation(message, unreadable, soon, rejected), "failed rejected"},
 		"a refusal, restarted":                 {with(situation(message, absent, soon, rejected), restarted), "send no_effect"},
 		"a refusal, resumed":                   {with(situation(message, absent, soon, rejected), resumed), "renew"},
+		"a refusal that is out of date":        {with(situation(setter, mismatch, soon, throttled), func(s *task.Situation) { s.Outdated = true }), "renew"},
 		"throttling spends no attempts":        {situation(payment, absent, soon, throttled, throttled, throttled), "send no_effect"},
 		"throttling has an end":                {situation(payment, absent, 2*late, throttled), "blocked throttled"},
 		"absent before settle":                 {situation(payment, absent, soon, lost), "reread"},
@@ -141,6 +142,7 @@ func anySituation(t *rapid.T) (task.Situation, []task.ReplyClass) {
 	s.Finding.Void = verdict == task.VerdictMismatch && !s.Finding.Unchanged && flag("void")
 	s.Proven = rapid.IntRange(0, 5).Draw(t, "proven") == 5
 	s.Blind, s.Redo, s.Fresh, s.Resumed = flag("blind"), flag("redo"), flag("fresh"), flag("resumed")
+	s.Outdated = flag("outdated")
 	s.Resend = rapid.SampledFrom([]task.Resend{"", "", task.ResendNever, task.ResendAfterSettle}).Draw(t, "resend")
 	return s, replies
 }

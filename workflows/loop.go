@@ -27,19 +27,19 @@ type batch struct {
 	Gate      *task.Gate      `json:"gate,omitempty"`
 	Approvals []task.Approval `json:"approvals,omitempty"`
 	Exact     []string        `json:"exact,omitempty"`
-	Unpriced  []string        `json:"unpriced,omitempty"`
+	Apart     []string        `json:"apart,omitempty"`
 }
 
-// cover gives the approvals that a step's writes inherit, and the gates that
-// they must pass because the batch could not show their amount. b may be nil.
-func (b *batch) cover(step string) ([]task.Approval, []task.Gate) {
+// cover gives the approvals that a write inherits, and the gates that it must
+// pass because the batch could not show it. b may be nil.
+func (b *batch) cover(j job) ([]task.Approval, []task.Gate) {
 	switch {
 	case b == nil || b.Gate == nil:
 		return nil, nil
-	case slices.Contains(b.Exact, step):
-		return b.Approvals, nil
-	case slices.Contains(b.Unpriced, step):
+	case slices.Contains(b.Apart, j.step.ID), slices.Contains(b.Apart, j.name):
 		return nil, []task.Gate{{By: b.Gate.By, Within: b.Gate.Within, Proof: b.Gate.Proof, Notify: b.Gate.Notify}}
+	case slices.Contains(b.Exact, j.step.ID):
+		return b.Approvals, nil
 	default:
 		return nil, nil
 	}
@@ -76,7 +76,7 @@ func (r *run) planLoop(ctx workflow.Context, step task.Step, scope task.Scope) e
 	if err != nil {
 		return err
 	}
-	cursor := &loopCursor{Progress: task.Progress{Total: plan.Items}, Batch: batch{Gate: step.Approve, Exact: plan.Exact, Unpriced: plan.Unpriced}}
+	cursor := &loopCursor{Progress: task.Progress{Total: plan.Items}, Batch: batch{Gate: step.Approve, Exact: plan.Exact, Apart: plan.Apart}}
 	r.Journal.change(step.ID, func(e *entry) { e.Items = new(cursor.Progress) })
 	if plan.Stop != nil {
 		return plan.Stop

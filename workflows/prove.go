@@ -45,13 +45,17 @@ func (r *run) rereadAll(ctx workflow.Context, due wire.ListInput) error {
 	return r.eachWrite(ctx, due, func(write wire.Listed) error { return r.reread(ctx, write) })
 }
 
-// sweep reads back the writes of earlier runs that this one stopped short of,
-// so that no ending leaves an effect out, or hides one that is unknown.
+// sweep reads back the writes that a stopped task has not taken to their end:
+// those of earlier runs, and any that continue-as-new interrupted. No ending
+// can then leave an effect out, or hide one that is unknown.
 func (r *run) sweep(ctx workflow.Context) error {
-	if !r.Again || r.Stop == nil && !r.cancelled() {
+	if !r.Revisit || r.Stop == nil && !r.cancelled() {
 		return nil
 	}
-	return r.eachWrite(ctx, wire.ListInput{Era: r.Began}, func(write wire.Listed) error {
+	return r.eachWrite(ctx, wire.ListInput{Era: r.Began, Doubtful: true}, func(write wire.Listed) error {
+		if write.Ended && !write.Era.Before(r.Began) {
+			return nil
+		}
 		if r.outcome().Status == task.StatusUnknown || r.outcome().Status == task.StatusAcceptedPartial {
 			write.Settle = 0 // Waiting could not change the ending.
 		}

@@ -45,6 +45,11 @@ func (r *run) ended(ctx workflow.Context, stop *wire.Stop) task.Record {
 	record := r.record(ctx)
 	record.Outcome, record.EndedAt = stop.Outcome, workflow.Now(ctx).UTC()
 	record.NeedsHuman = stop.Status.NeedsHuman() || r.Loose && stop.Status != task.StatusAcceptedPartial
+	for i, step := range record.Steps {
+		if step.State == task.StepRunning || step.State == task.StepWaiting {
+			record.Steps[i].State = task.StepStopped // Continue-as-new left it, and the task stopped before it was taken up.
+		}
+	}
 	if e := r.Journal.find(stop.Step); e != nil && e.IdempotencyKey != "" {
 		headWith(&record, e.StepRecord)
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
@@ -47,8 +46,10 @@ func (w *writing) send(ctx workflow.Context, move task.Move) error {
 			w.begun.Policy, pause = refusal.Policy, 0
 		case refusal.Stop != nil && (refusal.RetryAfter == 0 || workflow.Now(ctx).Sub(began) > w.spec.Settle.Std()):
 			return refusal.Stop
+		case refusal.Stop != nil:
+			pause, why = max(refusal.RetryAfter.Std(), task.Backoff(refusals)), "waiting for "+refusal.Waiting
 		default:
-			pause, why = max(refusal.RetryAfter.Std(), min(task.Backoff(refusals), 10*time.Second)), "waiting for "+refusal.Waiting
+			pause, why = refusal.RetryAfter.Std(), "waiting for "+refusal.Waiting
 		}
 	}
 }
@@ -76,7 +77,7 @@ func (w *writing) clear(ctx workflow.Context) ([]task.Approval, error) {
 	if own := w.job.step.Approve; own != nil {
 		gates = append(gates, *own)
 	}
-	approvals, more := w.batch.cover(w.job.step.ID)
+	approvals, more := w.batch.cover(w.job)
 	for _, gate := range slices.Concat(more, ruling.Gates) {
 		if !gate.PassedBy(approvals) {
 			gates = append(gates, gate)

@@ -41,6 +41,7 @@ type writing struct {
 	since     time.Time
 	// readOnly forbids sends.
 	readOnly bool
+	outdated bool
 }
 
 // errRenew asks for the write to be decided again under the next index.
@@ -107,8 +108,7 @@ func (w *writing) prepare(ctx workflow.Context) (task.Move, error) {
 		w.key.Index, w.number, w.inherited = earlier.Index, earlier.Tally.Claims, earlier.Tally.Sends
 		w.state = wire.State{Tally: earlier.Tally, Attempts: earlier.Attempts}
 		if earlier.Spec != nil {
-			w.spec = *earlier.Spec
-			return task.Move{Action: task.ActionReread}, nil
+			return task.Move{Action: task.ActionReread}, w.inherit(ctx, *earlier.Spec)
 		}
 	}
 	if wanted, err := w.holds(ctx, w.job.scope, w.job.step.If); err != nil || !wanted {
@@ -118,6 +118,23 @@ func (w *writing) prepare(ctx workflow.Context) (task.Move, error) {
 		return task.Move{}, w.stopFor(task.Outcome{Status: task.StatusBudgetExhausted, Code: task.CodeAttempts, Message: "every allowed attempt is used"})
 	}
 	return task.Move{Action: task.ActionSend, Basis: task.BasisNoEffect}, w.decide(ctx)
+}
+
+// inherit takes over an earlier run's claim. If that surely had no effect, the
+// reads behind it have been made again, and may no longer lead to the same write.
+func (w *writing) inherit(ctx workflow.Context, claimed wire.Spec) error {
+	if tally := w.state.Tally; tally.Sends > 0 && tally.NoEffect() {
+		wanted, err := w.holds(ctx, w.job.scope, w.job.step.If)
+		if wanted {
+			err = w.decide(ctx)
+		}
+		if errors.Is(err, errContinue) {
+			return err
+		}
+		w.outdated = !wanted || err != nil || w.spec.Args != claimed.Args
+	}
+	w.spec = claimed
+	return nil
 }
 
 // decide resolves the step's templates.
@@ -180,7 +197,7 @@ func (w *writing) situation() task.Situation {
 		Proven: w.state.Proven, Blind: w.state.Blind, AdoptedFrom: w.state.AdoptedFrom,
 		Resend: w.job.step.Resend, Timeout: w.spec.Timeout.Std(), Settle: w.spec.Settle.Std(), Redo: w.job.step.OnConflict != nil,
 		AttemptsLeft: w.begun.Contract.Budget.SendsPerStep() - w.state.Attempts,
-		Since:        w.since, Fresh: w.inherited > 0 && w.state.Tally.Sends == w.inherited, Resumed: w.Resumed,
+		Since:        w.since, Fresh: w.inherited > 0 && w.state.Tally.Sends == w.inherited, Resumed: w.Resumed, Outdated: w.outdated,
 	}
 	if w.role != wire.RoleStep {
 		// A task that allows one attempt must still be able to undo it, and to say so.

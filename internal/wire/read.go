@@ -101,8 +101,9 @@ type Plan struct {
 	Gates []task.Gate `json:"gates,omitempty"`
 	// Exact names the steps whose arguments the rows show.
 	Exact []string `json:"exact,omitempty"`
-	// Unpriced names the steps that move an amount which the rows cannot show.
-	Unpriced []string `json:"unpriced,omitempty"`
+	// Apart names the steps, or single writes, that are asked about one by one
+	// because the rows cannot show what they will send.
+	Apart []string `json:"apart,omitempty"`
 }
 
 // ItemsInput is the input of [ListItems].

@@ -191,6 +191,8 @@ type Listed struct {
 	Timeout   task.Duration `json:"timeout"`
 	Settle    task.Duration `json:"settle"`
 	Era       time.Time     `json:"era,omitzero"`
+	// Ended means that a run has given it up.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // Undoable is a verified effect and the write that compensates for it.
