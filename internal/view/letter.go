@@ -8,7 +8,7 @@ import (
 )
 
 // Letter is a whole dead letter.
-func Letter(letter task.DeadLetter) []text {
+func Letter(letter task.DeadLetter) []terminal.Text {
 	var facts Facts
 	facts.Add("task", terminal.Plain(letter.TaskID))
 	facts.Add("ended", terminal.Join(": ", Status(letter.Status, letter.Code), terminal.Plain(letter.Message)))
@@ -26,10 +26,10 @@ func Letter(letter task.DeadLetter) []text {
 	} else {
 		facts.Add("closed", terminal.Join(separator, terminal.Plain(When(letter.ClosedAt)), terminal.Plain(letter.ClosedBy), terminal.Plain(letter.Reason)))
 	}
-	return append([]text{"Dead letter " + terminal.Bold.Of(letter.ID)}, facts.Lines()...)
+	return append([]terminal.Text{"Dead letter " + terminal.Bold.Of(letter.ID)}, facts.Lines()...)
 }
 
-func send(s task.Send) text {
+func send(s task.Send) terminal.Text {
 	return terminal.Join(separator,
 		terminal.Sprintf("#%d at %s", s.Number, s.ClaimedAt.UTC().Format(time.RFC3339)), terminal.Sprintf("reply %s", s.Reply.Class),
 		terminal.Plain(s.Reply.Code), terminal.Plain(s.Reply.Message), terminal.Plain(s.Reply.Ref), terminal.Plain(s.Reply.RequestRef))

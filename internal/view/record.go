@@ -10,18 +10,18 @@ import (
 )
 
 // Title names a task and its goal.
-func Title(record task.Record) text {
+func Title(record task.Record) terminal.Text {
 	return terminal.Join("  ", terminal.Bold.Of(record.TaskID), terminal.Plain(record.Goal))
 }
 
 // Record is a whole record but for its open requests; see [Request].
-func Record(record task.Record) []text {
-	return Paragraphs([]text{Title(record)}, Steps(record), ending(record))
+func Record(record task.Record) []terminal.Text {
+	return Paragraphs([]terminal.Text{Title(record)}, Steps(record), ending(record))
 }
 
 // Paragraphs puts an empty line between the groups that have any text.
-func Paragraphs(groups ...[]text) []text {
-	var lines []text
+func Paragraphs(groups ...[]terminal.Text) []terminal.Text {
+	var lines []terminal.Text
 	for _, group := range groups {
 		if terminal.Join("", group...) == "" {
 			continue
@@ -34,7 +34,7 @@ func Paragraphs(groups ...[]text) []text {
 	return lines
 }
 
-func ending(record task.Record) []text {
+func ending(record task.Record) []terminal.Text {
 	headline := terminal.Bold.Of(Status(record.Status, record.Code))
 	if len(record.Problems) == 0 {
 		headline = terminal.Join(": ", headline, terminal.Plain(record.Message))
@@ -53,14 +53,14 @@ func ending(record task.Record) []text {
 	facts.Add("spent", spent(record.Spent))
 	facts.Add("answers", few(each(record.Approvals, Approval))...)
 	facts.Add("decided by", authority(record.Authority))
-	facts.Add("notes", few(each(record.Notes, func(note task.Note) text { return terminal.Plain(note.Text) }))...)
+	facts.Add("notes", few(each(record.Notes, func(note task.Note) terminal.Text { return terminal.Plain(note.Text) }))...)
 	if len(record.Pending) == 0 {
 		facts.Add("next", terminal.Cyan.Of(record.NextAction))
 	}
-	return append([]text{headline}, facts.Lines()...)
+	return append([]terminal.Text{headline}, facts.Lines()...)
 }
 
-func effect(e task.Effect) text {
+func effect(e task.Effect) terminal.Text {
 	line := terminal.Join(" ", terminal.Plain(e.Step+":"), terminal.Plain(e.Operation), terminal.Plain(e.Ref))
 	if e.Verification != task.VerdictMatched {
 		line += " (" + terminal.Join(": ", "not proven", Verdict(e.Verification)) + ")"
@@ -68,7 +68,7 @@ func effect(e task.Effect) text {
 	return line
 }
 
-func spent(s task.Spent) text {
+func spent(s task.Spent) terminal.Text {
 	parts := money(s.Money)
 	if s.Turns > 0 {
 		parts = append(parts, Count(s.Turns, "model turn"), terminal.Sprintf("%d tokens", s.Tokens))
@@ -76,13 +76,13 @@ func spent(s task.Spent) text {
 	return terminal.Join(", ", parts...)
 }
 
-func money(amounts map[string]int64) []text {
-	return each(slices.Sorted(maps.Keys(amounts)), func(currency string) text {
+func money(amounts map[string]int64) []terminal.Text {
+	return each(slices.Sorted(maps.Keys(amounts)), func(currency string) terminal.Text {
 		return terminal.Sprintf("%d %s (minor units)", amounts[currency], currency)
 	})
 }
 
-func authority(a task.Authority) text {
+func authority(a task.Authority) terminal.Text {
 	switch a.Kind {
 	case task.AuthorityHuman:
 		return terminal.Sprintf("%s (%s)", a.By, a.Proof)

@@ -6,7 +6,7 @@ import (
 )
 
 // Request shows all that an answer would cover, and then the commands that give one.
-func Request(request task.Request, commands ...string) []text {
+func Request(request task.Request, commands ...string) []terminal.Text {
 	shown := request.Shown
 	var facts Facts
 	facts.Add("will send", terminal.Bold.Of(shown.Operation))
@@ -19,12 +19,12 @@ func Request(request task.Request, commands ...string) []text {
 	facts.Add("also", value(shown.More)...)
 	facts.Add("asks", terminal.Join(separator, Asked(request), terminal.Sprintf("expires %s", When(request.Deadline))))
 	facts.Add("request", terminal.Plain(request.ID))
-	facts.Add("answer", each(commands, func(command string) text { return terminal.Cyan.Of(command) })...)
-	return append([]text{terminal.Yellow.Of("? ") + terminal.Bold.Of(request.Question)}, facts.Lines()...)
+	facts.Add("answer", each(commands, func(command string) terminal.Text { return terminal.Cyan.Of(command) })...)
+	return append([]terminal.Text{terminal.Yellow.Of("? ") + terminal.Bold.Of(request.Question)}, facts.Lines()...)
 }
 
 // Asked says who may answer a request.
-func Asked(request task.Request) text {
+func Asked(request task.Request) terminal.Text {
 	who := terminal.Join(" or ", plain(request.By)...)
 	if who == "" {
 		who = "anyone"
@@ -35,20 +35,20 @@ func Asked(request task.Request) text {
 	return who
 }
 
-func rows(rows []task.Row) []text {
-	table := make([][]text, len(rows))
+func rows(rows []task.Row) []terminal.Text {
+	table := make([][]terminal.Text, len(rows))
 	for i, row := range rows {
 		args := terminal.Plain(row.Args)
 		if row.Args.IsZero() {
 			args = terminal.Dim.Of("depends on an earlier step")
 		}
-		table[i] = []text{terminal.Plain(row.Item), terminal.Plain(row.Step), terminal.Plain(row.Operation), args}
+		table[i] = []terminal.Text{terminal.Plain(row.Item), terminal.Plain(row.Step), terminal.Plain(row.Operation), args}
 	}
 	return terminal.Table(table)
 }
 
 // Approval is an answer that counted.
-func Approval(a task.Approval) text {
+func Approval(a task.Approval) terminal.Text {
 	verb := terminal.Green.Of("approved")
 	if a.Decision != task.DecisionApprove {
 		verb = terminal.Red.Of("rejected")

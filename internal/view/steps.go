@@ -13,8 +13,8 @@ import (
 const maxSteps = 40
 
 // Steps has a line for each step that was reached, and under it what went wrong.
-func Steps(record task.Record) []text {
-	var rows [][]text
+func Steps(record task.Record) []terminal.Text {
+	var rows [][]terminal.Text
 	excess, hidden := len(record.Steps)-maxSteps, 0
 	for _, step := range record.Steps {
 		if hidden < excess && step.Items == nil && (step.State == task.StepDone || step.State == task.StepSkipped) {
@@ -22,9 +22,9 @@ func Steps(record task.Record) []text {
 			continue
 		}
 		kind := terminal.Dim.Of(cmp.Or(step.Operation, step.Model, string(step.Kind)))
-		rows = append(rows, []text{mark(step.State) + " " + terminal.Plain(step.ID), kind, progress(step)})
+		rows = append(rows, []terminal.Text{mark(step.State) + " " + terminal.Plain(step.ID), kind, progress(step)})
 		for _, line := range slices.Concat(claims(step.ModelRecord), trouble(step, record.Message)) {
-			rows = append(rows, []text{"    " + line})
+			rows = append(rows, []terminal.Text{"    " + line})
 		}
 	}
 	lines := terminal.Table(rows)
@@ -34,7 +34,7 @@ func Steps(record task.Record) []text {
 	return terminal.Indent("  ", lines)
 }
 
-func mark(state task.StepState) text {
+func mark(state task.StepState) terminal.Text {
 	switch state {
 	case task.StepDone:
 		return terminal.Green.Of("✓")
@@ -50,8 +50,8 @@ func mark(state task.StepState) text {
 }
 
 // progress keeps what the target claimed apart from what was read.
-func progress(step task.StepRecord) text {
-	var parts []text
+func progress(step task.StepRecord) terminal.Text {
+	var parts []terminal.Text
 	switch step.State {
 	case task.StepWaiting:
 		parts = append(parts, terminal.Yellow.Of("waiting for a person"))
@@ -87,7 +87,7 @@ func progress(step task.StepRecord) text {
 }
 
 // Verdict is a verdict in its colour.
-func Verdict(verdict task.Verdict) text {
+func Verdict(verdict task.Verdict) terminal.Text {
 	switch verdict {
 	case task.VerdictMatched:
 		return terminal.Green.Of(verdict)
@@ -98,11 +98,11 @@ func Verdict(verdict task.Verdict) text {
 	}
 }
 
-func trouble(step task.StepRecord, saidBelow string) []text {
+func trouble(step task.StepRecord, saidBelow string) []terminal.Text {
 	if step.State != task.StepStopped {
 		return nil
 	}
-	var lines []text
+	var lines []terminal.Text
 	if step.Message != "" && !strings.Contains(saidBelow, step.Message) {
 		lines = append(lines, terminal.Plain(step.Message))
 	}
@@ -114,8 +114,8 @@ func trouble(step task.StepRecord, saidBelow string) []text {
 }
 
 // claims sets the last things that a model said beside what became of them.
-func claims(model task.ModelRecord) []text {
-	var lines []text
+func claims(model task.ModelRecord) []terminal.Text {
+	var lines []terminal.Text
 	for _, claim := range model.Claims[max(0, len(model.Claims)-maxListed):] {
 		standing := terminal.Green.Of("backed by") + " " + terminal.Join(", ", few(plain(claim.Evidence))...)
 		switch {

@@ -11,12 +11,10 @@ import (
 	"github.com/readback/readback/task"
 )
 
-type text = terminal.Text
-
 var separator = terminal.Dim.Of(" · ")
 
 // Status is a status in its colour, with its code. Only completed is green.
-func Status(status task.Status, code task.Code) text {
+func Status(status task.Status, code task.Code) terminal.Text {
 	style := terminal.Red
 	switch status {
 	case task.StatusCompleted:
@@ -52,7 +50,7 @@ func When(t time.Time) string {
 }
 
 // Count is a number with its noun, as in "1 send" and "2 sends".
-func Count(n int, noun string) text {
+func Count(n int, noun string) terminal.Text {
 	if n == 1 {
 		return terminal.Sprintf("1 %s", noun)
 	}
@@ -60,39 +58,39 @@ func Count(n int, noun string) text {
 }
 
 // Header is the first row of a table.
-func Header(names ...string) []text {
-	return each(names, func(name string) text { return terminal.Dim.Of(name) })
+func Header(names ...string) []terminal.Text {
+	return each(names, func(name string) terminal.Text { return terminal.Dim.Of(name) })
 }
 
 // Facts is a list of labels, each with its lines beside it.
-type Facts struct{ rows [][]text }
+type Facts struct{ rows [][]terminal.Text }
 
 // Add adds a label, unless all of its lines are empty.
-func (f *Facts) Add(label string, lines ...text) {
+func (f *Facts) Add(label string, lines ...terminal.Text) {
 	for _, line := range lines {
 		if line != "" {
-			f.rows, label = append(f.rows, []text{terminal.Dim.Of(label), line}), ""
+			f.rows, label = append(f.rows, []terminal.Text{terminal.Dim.Of(label), line}), ""
 		}
 	}
 }
 
 // Lines returns the list, indented.
-func (f *Facts) Lines() []text { return terminal.Indent("  ", terminal.Table(f.rows)) }
+func (f *Facts) Lines() []terminal.Text { return terminal.Indent("  ", terminal.Table(f.rows)) }
 
 // value shows all of v. Text of several lines is set behind a rule, so that
 // none of them can pass for a field.
-func value(v task.Value) []text {
+func value(v task.Value) []terminal.Text {
 	if v.IsZero() {
 		return nil
 	}
 	if s, _ := v.Text(); strings.Contains(s, "\n") {
-		return each(strings.Split(s, "\n"), func(line string) text { return terminal.Sprintf("%s %s", terminal.Dim.Of("│"), line) })
+		return each(strings.Split(s, "\n"), func(line string) terminal.Text { return terminal.Sprintf("%s %s", terminal.Dim.Of("│"), line) })
 	}
 	fields, _ := v.Fields()
 	if len(fields) == 0 {
-		return []text{terminal.Plain(v)}
+		return []terminal.Text{terminal.Plain(v)}
 	}
-	var lines []text
+	var lines []terminal.Text
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if inner := value(fields[name]); len(inner) > 1 {
 			lines = append(append(lines, terminal.Sprintf("%s:", name)), terminal.Indent("  ", inner)...)
@@ -103,22 +101,22 @@ func value(v task.Value) []text {
 	return lines
 }
 
-func each[T any](items []T, show func(T) text) []text {
-	lines := make([]text, len(items))
+func each[T any](items []T, show func(T) terminal.Text) []terminal.Text {
+	lines := make([]terminal.Text, len(items))
 	for i, item := range items {
 		lines[i] = show(item)
 	}
 	return lines
 }
 
-func plain[T any](items []T) []text {
-	return each(items, func(item T) text { return terminal.Plain(item) })
+func plain[T any](items []T) []terminal.Text {
+	return each(items, func(item T) terminal.Text { return terminal.Plain(item) })
 }
 
 // maxListed bounds a list that only informs. What an approval covers is never cut.
 const maxListed = 10
 
-func few(lines []text) []text {
+func few(lines []terminal.Text) []terminal.Text {
 	if len(lines) <= maxListed {
 		return lines
 	}

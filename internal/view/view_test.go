@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/internal/terminal"
 	"github.com/readback/readback/internal/view"
@@ -75,7 +76,7 @@ func TestRequestLeavesOutNothingThatIsApproved(t *testing.T) {
 	}
 	out := render(view.Request(request))
 	for _, word := range words {
-		assert.True(t, strings.Contains(out, word), "%.10s is missing", word)
+		require.Contains(t, out, word)
 	}
 }
 

@@ -82,7 +82,10 @@ func TestInputsTakeTheTypeInTheFile(t *testing.T) {
 	t.Parallel()
 	parsed, problems := prepare([]byte(source), []string{"order=0042", "amount=9007199254740993", `rows=[{"a":"b=c"}]`, "open=@oncall"})
 	require.Empty(t, problems)
-	assert.Equal(t, `{"amount":9007199254740993,"open":"@oncall","order":"0042","rows":[{"a":"b=c"}]}`, task.ValueOf(parsed.Inputs).String())
+	assert.Equal(t, map[string]task.Value{
+		"amount": task.ValueOf(int64(9007199254740993)), "open": task.ValueOf("@oncall"), "order": task.ValueOf("0042"),
+		"rows": task.ValueOf([]map[string]string{{"a": "b=c"}}),
+	}, parsed.Inputs)
 
 	for flag, want := range map[string]string{
 		"ordr=1": "did you mean order?", "order": "write name=value", "amount=25,00": "is not a number", "rows={}": "is not a JSON list",

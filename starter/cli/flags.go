@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,7 +69,7 @@ func commandLine(cmd *cobra.Command, verb, id string, flags ...string) string {
 	}
 	words := append([]string{id}, flags...)
 	if strings.HasPrefix(id, "-") {
-		words = append(flags, "--", id)
+		words = slices.Concat(flags, []string{"--", id})
 	}
 	for i, word := range words {
 		words[i] = shell.Quote(word)

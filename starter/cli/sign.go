@@ -47,7 +47,7 @@ func (s *signing) signer(cmd *cobra.Command) (ssh.Signer, error) {
 	case s.useAgent:
 		return s.fromAgent(cmd, nil)
 	}
-	return nil, nil
+	return nil, nil //nolint:nilnil // Not signing is no error.
 }
 
 func (s *signing) close() {
@@ -57,7 +57,7 @@ func (s *signing) close() {
 }
 
 func (s *signing) fromFile(cmd *cobra.Command, path string) (ssh.Signer, error) {
-	file, err := os.Open(path)
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the key: %w", err)
 	}

@@ -103,7 +103,8 @@ func TestEndingsAreReadWithoutAWorker(t *testing.T) {
 	for goal, outcome := range want {
 		record, err := f.hasty.Status(t.Context(), t.Name()+goal)
 		require.NoError(t, err)
-		assert.Equal(t, outcome, task.Outcome{Status: record.Status, Code: record.Code}, goal)
+		assert.Equal(t, outcome.Status, record.Status, goal)
+		assert.Equal(t, outcome.Code, record.Code, goal)
 	}
 }
 
