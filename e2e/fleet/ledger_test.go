@@ -87,7 +87,12 @@ func TestAWorkerWithAnotherLedgerDoesNoHarm(t *testing.T) {
 		require.Zero(t, right.Terminate())
 		wrong := f.worker("READBACK_LEDGER=" + filepath.Join(f.Dir, "other.db"))
 		assert.Contains(t, wrong.Output(), "hold different ledgers")
-		return func() { f.worker() } // The wrong one goes on polling.
+		return func() {
+			f.worker()
+			// Both poll for a while. Each activity that the wrong one takes costs a retry's backoff.
+			time.Sleep(10 * time.Second)
+			require.Zero(t, wrong.Terminate())
+		}
 	})
 }
 

@@ -14,6 +14,7 @@ type Pruned struct {
 	Writes      int64 `json:"writes"`
 	Documents   int64 `json:"documents"`
 	DeadLetters int64 `json:"dead_letters"`
+	Audits      int64 `json:"audits"`
 	// Kept counts the tasks that are old enough, but open or not settled.
 	Kept int64 `json:"kept"`
 }
@@ -34,7 +35,11 @@ func (l *Ledger) Prune(ctx context.Context, before time.Time, dryRun bool) (Prun
 	for after := (Ref{}); ; {
 		page, err := all[Task](&Tx{ctx: ctx, db: l.reader}, `SELECT state FROM tasks
 			WHERE (namespace, id) > ($1, $2) AND updated_at < $3 ORDER BY namespace, id LIMIT $4`, after.Namespace, after.ID, micros(before), prunePage)
-		if err != nil || len(page) == 0 {
+		if err != nil {
+			return total, err
+		}
+		if len(page) == 0 {
+			total.Audits, err = l.PruneAudits(ctx, before, dryRun)
 			return total, err
 		}
 		for _, t := range page {

@@ -98,8 +98,8 @@ func pruneCommand() *cobra.Command {
 			return flags.print(cmd, struct {
 				ledger.Pruned
 				DryRun bool `json:"dry_run"`
-			}{pruned, dryRun}, fmt.Sprintf("%s tasks: %d (writes: %d, documents: %d, closed dead letters: %d). Kept as open or unsettled: %d.\n",
-				verb, pruned.Tasks, pruned.Writes, pruned.Documents, pruned.DeadLetters, pruned.Kept))
+			}{pruned, dryRun}, fmt.Sprintf("%s tasks: %d (writes: %d, documents: %d, closed dead letters: %d), audits: %d. Kept as open or unsettled: %d.\n",
+				verb, pruned.Tasks, pruned.Writes, pruned.Documents, pruned.DeadLetters, pruned.Audits, pruned.Kept))
 		})
 	}
 	return cmd

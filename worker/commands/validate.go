@@ -74,7 +74,7 @@ func validateCommand(extra []*activities.Connection) *cobra.Command {
 func readSource(cmd *cobra.Command, name string) ([]byte, error) {
 	in := cmd.InOrStdin()
 	if name != "-" {
-		file, err := os.Open(name) //nolint:gosec // The user names the file.
+		file, err := os.Open(name)
 		if err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -156,7 +157,7 @@ func load(path string, vars variables) (Config, error) {
 	c.connections = d.withEnvironment(file.Connections)
 	c.where = d.where
 	c.override()
-	c.secrets = append(d.secrets, passwords(c.Ledger)...)
+	c.secrets = slices.Concat(d.secrets, passwords(c.Ledger))
 	c.Worker.Concurrency = cmp.Or(c.Worker.Concurrency, defaultConcurrency)
 	c.Worker.CachedTasks = cmp.Or(c.Worker.CachedTasks, defaultCachedTasks)
 	c.Worker.ShutdownGrace = cmp.Or(c.Worker.ShutdownGrace, defaultShutdownGrace)
@@ -190,7 +191,7 @@ func readFile(path string) (*node, error) {
 }
 
 func readAtMost(path string, size int64) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // The operator names the file.
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +200,7 @@ func readAtMost(path string, size int64) ([]byte, error) {
 }
 
 // overrides maps each key that a variable can set to the variable.
-var overrides = map[string]string{
+var overrides = map[string]string{ //nolint:gosec // These are names, not secrets.
 	"ledger":      "READBACK_LEDGER",
 	"listen":      "READBACK_LISTEN",
 	"log.format":  "READBACK_LOG_FORMAT",

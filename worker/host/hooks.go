@@ -44,7 +44,7 @@ func (w *Worker) hookUp(mux *http.ServeMux) {
 }
 
 func (w *Worker) runSocket(name string, app *slackapp.App) {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background()) //nolint:gosec // Stop calls cancel.
 	var running sync.WaitGroup
 	running.Go(func() {
 		// The worker goes on: tasks run, and people can still answer from the command line.
