@@ -55,7 +55,8 @@ func TestRotation(t *testing.T) {
 		assert.Equal(t, "order 1042", text)
 	}
 	assert.Equal(t, withKeys(t, newKey).KeyID(), rotated.KeyID(), "the first key encrypts")
-	assert.NotEqual(t, sealed(t, newKey).GetData(), sealed(t, newKey).GetData(), "equal texts do not show as equal")
+	once, again := sealed(t, newKey), sealed(t, newKey)
+	assert.NotEqual(t, once.GetData(), again.GetData(), "equal texts do not show as equal")
 }
 
 func TestMissingKeyIsNamed(t *testing.T) {
