@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -143,7 +144,7 @@ func (b *auditBatch) store(tx *ledger.Tx, audit *ledger.Audit) error {
 // observe makes one read within the connection's limits. It gives
 // [errAuditLater] if there is no room, or if the read is worth another try.
 func (b *auditBatch) observe(ctx context.Context, s *ledger.Subject, call Call, timeout task.Duration, read func(context.Context) task.Finding) (task.Finding, error) {
-	call.Phase = PhaseAudit
+	call.Phase, read = PhaseAudit, recovering(read)
 	finding, busy := b.look(ctx, call, min(timeout, auditReadTime), read)
 	for giveUp := now().Add(auditPatience); busy > 0; finding, busy = b.look(ctx, call, min(timeout, auditReadTime), read) {
 		if back := now().Add(busy.Std()); back.After(giveUp) || !auditSleep(ctx, busy.Std()) || b.stopped() {
@@ -164,6 +165,19 @@ func (b *auditBatch) observe(ctx context.Context, s *ledger.Subject, call Call, 
 	}
 	s.Due = now().Add(time.Duration(s.Tries) * time.Second)
 	return finding, errAuditLater
+}
+
+// recovering keeps a connector's panic from ending the worker: Temporal guards
+// only the activity's own goroutine.
+func recovering(read func(context.Context) task.Finding) func(context.Context) task.Finding {
+	return func(ctx context.Context) (finding task.Finding) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				finding = task.Finding{Verdict: task.VerdictUnreadable, Message: fmt.Sprintf("the connector panicked with a %T", cause)}
+			}
+		}()
+		return read(ctx)
+	}
 }
 
 // keepQuiet starts no more reads before a time.
@@ -198,6 +212,7 @@ func (b *auditBatch) describe(entry task.AuditEntry, class task.AuditClass, f ta
 	entry.Class, entry.Verdict, entry.Ref, entry.VerifiedAt = class, f.Verdict, f.Ref, f.At
 	entry.Code, entry.Message = f.Code, cmp.Or(entry.Message, f.Message)
 	if class == task.AuditTrue {
+		entry.Row = task.Value{}
 		return entry
 	}
 	op, _ := b.registry.Operation(entry.Operation)
@@ -205,7 +220,7 @@ func (b *auditBatch) describe(entry task.AuditEntry, class task.AuditClass, f ta
 	entry.Expected, entry.Observed, entry.Diff, entry.Copies = f.Expected, f.Observed, f.Diff, f.Copies[:min(len(f.Copies), wire.MaxDiffs)]
 	if entry.Message == "" {
 		entry.Message = map[task.Verdict]string{
-			task.VerdictAbsent:    "the system of record has no such thing",
+			task.VerdictAbsent:    "it is not in the system of record",
 			task.VerdictMismatch:  "the system of record shows something else",
 			task.VerdictDuplicate: "the effect exists more than once",
 			task.VerdictPending:   "the target has not finished with it",

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
 )
@@ -32,6 +33,7 @@ func (b *auditBatch) auditClaim(ctx context.Context, s *ledger.Subject) (task.Au
 	if err != nil {
 		return b.describe(entry, task.AuditUnreadable, verifiers.Unreadable(err)), nil
 	}
+	entry.Row = claim.Item.Mask(op.Hide).Clip(wire.MaxShown)
 	want, err := claimed(op, check, scope)
 	if err != nil {
 		entry.Message = b.registry.secrets.message(err.Error())

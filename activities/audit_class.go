@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -115,16 +116,16 @@ func follows(other, w *ledger.Write) bool {
 // covers reports whether a verified write decides a path of w. A later write to
 // another column of the same row must not excuse a change to this one.
 func covers(other, w *ledger.Write, path string) bool {
-	theirs, _ := other.Proof.Expected.Fields()
-	ours, _ := w.Finding().Expected.Fields()
-	shared := false
-	for name := range theirs {
-		if path == name || strings.HasPrefix(path, name+".") {
-			return true
-		}
-		_, both := ours[name]
-		shared = shared || both
+	set, _ := other.Proof.Expected.Fields()
+	decides := func(name string) bool { return path == name || strings.HasPrefix(path, name+".") }
+	if path == "expect" || slices.ContainsFunc(task.SortedKeys(set), decides) {
+		return true
 	}
-	// With no field in common, one of the two is a delete.
-	return !shared || path == "expect"
+	// If the two saw no field in common, not even a key, one of them is a delete.
+	theirs, _ := other.Proof.Observed.Fields()
+	ours, _ := cmp.Or(w.Proof, other.Proof).Observed.Fields()
+	return !slices.ContainsFunc(task.SortedKeys(theirs), func(name string) bool {
+		_, both := ours[name]
+		return both
+	})
 }

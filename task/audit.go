@@ -180,7 +180,8 @@ type AuditEntry struct {
 	Code    string  `json:"code,omitempty"`
 	Message string  `json:"message,omitempty"`
 	Ref     string  `json:"ref,omitempty"`
-	// The values are left out for a claim that is true.
+	// The values are left out for a claim that is true. Row holds the mapped columns.
+	Row        Value        `json:"row,omitzero"`
 	Expected   Value        `json:"expected,omitzero"`
 	Observed   Value        `json:"observed,omitzero"`
 	Diff       []Difference `json:"diff,omitempty"`

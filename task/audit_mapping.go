@@ -78,6 +78,9 @@ func ParseMapping(source []byte) (Mapping, error) {
 	root, problems := readDocument(source)
 	if problems == nil {
 		problems = decodeInto(root, &m)
+	} else {
+		reword := strings.NewReplacer("a task needs steps or accept", "a mapping needs columns and checks", "the task", "the mapping")
+		problems[0].Message, problems[0].Suggestion = reword.Replace(problems[0].Message), reword.Replace(problems[0].Suggestion)
 	}
 	if problems == nil {
 		problems = m.Validate(nil).Locate(source)

@@ -19,9 +19,9 @@ const (
 	auditTime = 15 * time.Minute
 )
 
-// Audit reads past claims back. What is left to read and what was found are in
+// auditWorkflow reads past claims back. What is left to read and what was found are in
 // the ledger, so a new run or a new worker simply asks for the next batch.
-func Audit(ctx workflow.Context, request converter.RawValue, pin wire.Pin) (task.AuditSummary, error) {
+func auditWorkflow(ctx workflow.Context, request converter.RawValue, pin wire.Pin) (task.AuditSummary, error) {
 	info := workflow.GetInfo(ctx)
 	progress := wire.AuditProgress{Summary: task.AuditSummary{ID: info.WorkflowExecution.ID, Status: task.StatusRunning}}
 	if err := workflow.SetQueryHandler(ctx, task.QueryStatus, func() (task.AuditSummary, error) { return progress.Summary, nil }); err != nil {

@@ -21,7 +21,7 @@ import (
 func Register(w worker.WorkflowRegistry) {
 	w.RegisterWorkflowWithOptions(AgentTask, workflow.RegisterOptions{Name: task.WorkflowType})
 	w.RegisterWorkflowWithOptions(Operator, workflow.RegisterOptions{Name: task.OperatorWorkflowType})
-	w.RegisterWorkflowWithOptions(Audit, workflow.RegisterOptions{Name: task.AuditWorkflowType})
+	w.RegisterWorkflowWithOptions(auditWorkflow, workflow.RegisterOptions{Name: task.AuditWorkflowType})
 	w.RegisterWorkflowWithOptions(auditData, workflow.RegisterOptions{Name: wire.AuditDataWorkflowType})
 }
 

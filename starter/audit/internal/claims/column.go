@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/text/width"
+
 	"github.com/readback/readback/task"
 )
 
@@ -52,14 +54,22 @@ func newColumn(name string, m task.Mapping, zone *time.Location) *column {
 	return c
 }
 
+// text is a cell without its padding. Only free text keeps its full-width letters and digits.
+func (c *column) text(in cell) string {
+	text := strings.TrimSpace(strings.TrimRight(in.text, "\x00"))
+	if c.kind == task.ColumnText || c.kind == task.ColumnJSON || !utf8.ValidString(text) {
+		return text
+	}
+	return width.Fold.String(text)
+}
+
 // readings gives the cell's values, before any limit of the column's type.
 func (c *column) readings(in cell) readings {
-	text := strings.TrimSpace(in.text)
 	switch c.kind {
 	case task.ColumnTime:
-		return readTime(text, c.zone)
+		return readTime(c.text(in), c.zone)
 	case task.ColumnInteger, task.ColumnNumber, task.ColumnCents:
-		return readNumber(text, in.literal)
+		return readNumber(c.text(in), in.literal)
 	default:
 		return readings{}
 	}
@@ -118,7 +128,7 @@ var (
 
 // read gives the value of a cell.
 func (c *column) read(in cell) (value task.Value, err error) {
-	text := strings.TrimSpace(in.text)
+	text := c.text(in)
 	lower, isText := strings.ToLower(text), c.kind == task.ColumnText || c.kind == task.ColumnLowercase
 	switch {
 	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):

@@ -48,6 +48,9 @@ func (f *File) rows() iter.Seq2[row, error] {
 			if !ok {
 				break
 			}
+			if strings.TrimSpace(l.text) == "```" {
+				continue // The end of what was pasted from a chat.
+			}
 			r := row{line: l.number, problem: fmt.Sprintf("it is longer than the limit of %d bytes", maxLineSize)}
 			if !l.tooLong {
 				if r, ok = parse(l); !ok {

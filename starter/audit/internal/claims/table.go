@@ -88,13 +88,13 @@ func (t *table) row(l line) (row, bool) {
 		return r, true
 	}
 	blank := func(field string) bool { return strings.TrimSpace(field) == "" }
-	comment := len(fields) < len(t.names) && strings.HasPrefix(l.text, "#") && len(fields) == 1
+	comment := len(fields) == 1 && len(t.names) > 1 && strings.HasPrefix(l.text, "#")
 	if strings.Trim(strings.Join(fields, ""), " \t\u00a0") == "" || comment || slices.EqualFunc(fields, t.names, strings.EqualFold) {
 		return r, false
 	}
 	// With a cell too many or too few, the others may have slipped into the wrong columns.
 	if !all(fields[min(len(fields), len(t.names)):], blank) || !all(t.names[min(len(fields), len(t.names)):], blank) {
-		r.problem = fmt.Sprintf("it has %d cells, and the header has %d", len(fields), len(t.names))
+		r.problem = fmt.Sprintf("the header has %d cells, and this row has %d", len(t.names), len(fields))
 		return r, true
 	}
 	for _, place := range t.places {
@@ -124,7 +124,7 @@ func (t *table) record(first line) ([]string, error) {
 		}
 		texts, more, quotes, size = append(texts, l.text), append(more, l), quotes+strings.Count(l.text, `"`), size+len(l.text)
 	}
-	if fields, err = t.split(strings.Join(texts, "\n"), false); err != nil {
+	if fields, err = t.split(strings.Join(texts, "\n"), false); err != nil || len(fields) != len(t.names) {
 		t.in.unread(more...)
 	}
 	return fields, err

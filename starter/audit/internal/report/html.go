@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/readback/readback/internal/terminal"
@@ -25,8 +26,9 @@ var (
 	page = template.Must(template.New("").Funcs(template.FuncMap{
 		"count": count, "percent": percent, "label": label, "subject": subject, "headline": headline, "caveats": caveats,
 		"clean": terminal.Clean, "classes": task.AuditClasses, "chart": newChart, "worstFirst": worstFirst, "share": share,
+		"cells": cells,
 		"style": func() template.CSS { return template.CSS(pageStyle) }, //nolint:gosec // The file is ours.
-		"when":  func(t time.Time) string { return t.Format("2006-01-02 15:04 Z07:00") },
+		"when":  func(t time.Time) string { return strings.Replace(t.Format("2006-01-02 15:04 Z07:00"), "Z", "UTC", 1) },
 	}).Parse(pageSource))
 )
 
@@ -55,6 +57,21 @@ func (w *htmlWriter) Add(e task.AuditEntry) error {
 }
 
 func (w *htmlWriter) End() error { return page.ExecuteTemplate(w.out, "end", w.unlisted) }
+
+// cells gives the columns of a row as text. One that was cut short is a single cell.
+func cells(row task.Value) map[string]string {
+	fields, ok := row.Fields()
+	if !ok {
+		fields = map[string]task.Value{"row": row}
+	}
+	texts := map[string]string{}
+	for name, value := range fields {
+		if text, _ := value.Text(); !value.IsZero() {
+			texts[name] = cmp.Or(text, value.String())
+		}
+	}
+	return texts
+}
 
 // chart is the mismatch rate of each day, from the first to the last.
 type chart struct {

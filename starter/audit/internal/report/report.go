@@ -81,13 +81,13 @@ func (w csvWriter) Begin(task.AuditReport) error {
 	if _, err := io.WriteString(w.out, "\ufeff"); err != nil {
 		return err
 	}
-	return w.rows.Write(strings.Fields("claim line task_id class operation claimed_at verification code message ref diff copies expected observed verified_at dead_letter"))
+	return w.rows.Write(strings.Fields("claim line task_id class operation claimed_at verification code message ref diff copies row expected observed verified_at dead_letter"))
 }
 
 func (w csvWriter) Add(e task.AuditEntry) error {
 	cells := []string{
 		e.Claim, unlessZero(e.Line, strconv.Itoa), e.TaskID, string(e.Class), e.Operation, unlessZero(e.ClaimedAt, stamp), string(e.Verdict), e.Code, e.Message, e.Ref,
-		differences(e), strings.Join(e.Copies, " "), unlessZero(e.Expected, task.Value.String), unlessZero(e.Observed, task.Value.String),
+		differences(e), strings.Join(e.Copies, " "), unlessZero(e.Row, task.Value.String), unlessZero(e.Expected, task.Value.String), unlessZero(e.Observed, task.Value.String),
 		unlessZero(e.VerifiedAt, stamp), e.DeadLetter,
 	}
 	for i, cell := range cells {

@@ -11,7 +11,7 @@ import (
 )
 
 // shownOfClass is how many entries of each class the summary lists.
-const shownOfClass = 10
+const shownOfClass = 5
 
 // Summary is the report for a terminal.
 type Summary struct {
