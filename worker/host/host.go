@@ -21,6 +21,7 @@ import (
 	"github.com/readback/readback/internal/codec"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/limiter"
+	"github.com/readback/readback/internal/polling"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
@@ -30,8 +31,6 @@ import (
 const (
 	// shares is how many connections must hang before a worker has no slot left.
 	shares = 4
-	// pollers is the number of long polls for each kind of task.
-	pollers = 4
 
 	flushTimeout = 5 * time.Second
 )
@@ -177,19 +176,10 @@ func (w *Worker) poll() error {
 	// The cache belongs to the process, and its first worker sets the size. The
 	// SDK's default of 10,000 would keep every waiting task in memory.
 	worker.SetStickyWorkflowCacheSize(size.CachedTasks)
-	temporal := worker.New(w.client, w.options.TaskQueue, worker.Options{
-		Interceptors:                           []interceptor.WorkerInterceptor{w.telemetry.Interceptor, workflows.Interceptor(w.options.Temporal.DataConverter)},
-		MaxConcurrentActivityExecutionSize:     size.Concurrency,
-		MaxConcurrentWorkflowTaskExecutionSize: size.Concurrency,
-		MaxConcurrentActivityTaskPollers:       pollers,
-		MaxConcurrentWorkflowTaskPollers:       pollers,
-		WorkerStopTimeout:                      size.ShutdownGrace.Std(),
-		OnFatalError:                           w.fail,
-		// Expressions run in workflow code, and a starved host must not fail them.
-		DeadlockDetectionTimeout: 30 * time.Second,
-		// A cancel reaches an activity with the answer to its heartbeat.
-		MaxHeartbeatThrottleInterval: 3 * time.Second,
-	})
+	options := polling.Options(size.Concurrency)
+	options.Interceptors = []interceptor.WorkerInterceptor{w.telemetry.Interceptor, workflows.Interceptor(w.options.Temporal.DataConverter)}
+	options.WorkerStopTimeout, options.OnFatalError = size.ShutdownGrace.Std(), w.fail
+	temporal := worker.New(w.client, w.options.TaskQueue, options)
 	workflows.Register(temporal)
 	w.activities.Register(temporal)
 	if err := temporal.Start(); err != nil {
