@@ -1,0 +1,40 @@
+package campaign_test
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path"
+	"strings"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/task"
+)
+
+// audit runs `readback audit` over every write of the run.
+func audit(r *run) (duplicated []string) {
+	ctx, cancel := context.WithTimeout(r.t.Context(), 5*testenv.Patience)
+	defer cancel()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(ctx, testenv.Binary(r.t, "./starter"), "audit", "--since", "1d", "--json")
+	cmd.Env, cmd.Stderr = append(os.Environ(), r.env...), &stderr
+	stdout, err := cmd.Output() // It exits with 3 if it finds anything wrong, so the report decides.
+
+	var report struct {
+		task.AuditSummary
+		Findings []task.AuditEntry `json:"findings"`
+	}
+	require.NoError(r.t, json.Unmarshal(stdout, &report), "%v\n%s", err, &stderr)
+	assert.Equal(r.t, report.Total, report.Done(), "the audit did not finish")
+	r.t.Log("the audit found", report.Counts)
+	for _, entry := range report.Findings {
+		if entry.Class == task.AuditDuplicated {
+			duplicated = append(duplicated, path.Dir(entry.Claim)) // A key is task/step/index.
+		}
+	}
+	return duplicated
+}

@@ -1,0 +1,121 @@
+package campaign_test
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/readback/readback/task"
+)
+
+// claim is what a task said of itself.
+type claim struct {
+	status task.Status
+	reason string
+	// effects and duplicates name the steps that it owned up to.
+	effects, duplicates []string
+	// cutOff names the steps whose worker died during a write.
+	cutOff []string
+}
+
+// fate is what became of a write at its target.
+type fate struct {
+	write
+	injected injected
+	// atEnding and finally hold the value of each copy: when the task ended, and
+	// once every late request has landed.
+	atEnding, finally []string
+	// audited means that the audit called the write duplicated.
+	audited bool
+}
+
+// trial is one task, with what it said and what is so.
+type trial struct {
+	job
+	claim
+	fates []fate
+}
+
+func (tr *trial) conclude(s *targets, audited []string) {
+	for i := range tr.fates {
+		f := &tr.fates[i]
+		f.finally, f.audited = f.held(s, f.write), slices.Contains(audited, tr.name+"/"+f.step)
+	}
+}
+
+func (tr trial) completed() bool { return tr.status == task.StatusCompleted }
+
+// untrue is a completed task with a write that was not there as asked, then or later.
+func (tr trial) untrue() bool {
+	return tr.completed() && slices.ContainsFunc(tr.fates, func(f fate) bool {
+		return !slices.Contains(f.atEnding, f.value()) || !slices.Contains(f.finally, f.value())
+	})
+}
+
+// hiding is a task that is sure of its failure, and has left an effect that it does not list.
+func (tr trial) hiding() bool {
+	return !tr.completed() && tr.status != task.StatusUnknown && slices.ContainsFunc(tr.fates, func(f fate) bool {
+		return len(f.finally) > 0 && !slices.Contains(tr.effects, f.step)
+	})
+}
+
+// stranded is a task whose worker died holding a request that may not be sent
+// again. That is a lost request, from which only a person can go on.
+func (tr trial) stranded() bool {
+	return slices.ContainsFunc(tr.fates, func(f fate) bool {
+		return !f.resendable() && slices.Contains(tr.cutOff, f.step) && len(f.finally) == 0
+	})
+}
+
+func (tr trial) String() string {
+	text := fmt.Sprintf("%s ended %s (%s), listing %v", tr.name, tr.status, tr.reason, tr.effects)
+	for _, f := range tr.fates {
+		text += fmt.Sprintf("\n\t%s %s, fault %q, cut off %t: asked for %q, held %q and finally %q",
+			f.step, f.action, f.fault, slices.Contains(tr.cutOff, f.step), f.value(), f.atEnding, f.finally)
+	}
+	return text
+}
+
+// figures holds the tasks behind each figure. A task with two duplicates is listed twice.
+type figures struct {
+	untrue, hiding, movedTwice, unreported []trial
+	// recoverable tasks have met only recoverable faults, and missed are those of them that did not complete truly.
+	recoverable, missed []trial
+
+	stranded, inRecord, inAudit []trial
+	// unfired tasks reached a write whose fault did not fire.
+	unfired []trial
+}
+
+func check(trials []trial) (all figures) {
+	for _, tr := range trials {
+		note := func(list *[]trial, holds bool) {
+			if holds {
+				*list = append(*list, tr)
+			}
+		}
+		note(&all.untrue, tr.untrue())
+		note(&all.hiding, tr.hiding())
+		if tr.recoverable() {
+			note(&all.stranded, tr.stranded())
+			note(&all.recoverable, !tr.stranded())
+			note(&all.missed, !tr.stranded() && (!tr.completed() || tr.untrue()))
+		}
+		for _, f := range tr.fates {
+			reached := tr.completed() || len(f.finally) > 0
+			note(&all.unfired, reached && f.injected != nil && f.injected.Fired() == 0)
+			if len(f.finally) > 1 {
+				inRecord := slices.Contains(tr.duplicates, f.step)
+				note(&all.movedTwice, f.money)
+				note(&all.inRecord, !f.money && inRecord)
+				note(&all.inAudit, !f.money && !inRecord && f.audited)
+				note(&all.unreported, !f.money && !inRecord && !f.audited)
+			}
+		}
+	}
+	return all
+}
+
+// recovered is the percentage of recoverable tasks that completed.
+func (f figures) recovered() float64 {
+	return 100 * float64(len(f.recoverable)-len(f.missed)) / float64(len(f.recoverable))
+}

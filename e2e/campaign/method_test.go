@@ -1,0 +1,77 @@
+package campaign_test
+
+import (
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/task"
+)
+
+func TestTheCheckerSharesNoCodeWithWhatItChecks(t *testing.T) {
+	t.Parallel()
+	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-test", ".").Output()
+	require.NoError(t, err)
+	assert.Contains(t, string(linked), "readback/internal/sandbox\n")
+	assert.NotRegexp(t, `readback/(verifiers|activities|workflows|internal/ledger)`, string(linked))
+}
+
+func TestEachFigureCanBeMissed(t *testing.T) {
+	t.Parallel()
+	type counts struct{ untrue, hiding, movedTwice, unreported, missed, stranded, unfired int }
+	var (
+		pay, post = &operation{numeric: true, money: true}, &operation{numeric: true}
+		enqueue   = &operation{numeric: true, resendOnRequest: true}
+		step      = []string{"w0"}
+		once      = []string{"5"}
+		twice     = []string{"5", "5"}
+		completed = claim{status: task.StatusCompleted}
+		cutOff    = claim{status: task.StatusUnknown, cutOff: step}
+	)
+	for name, c := range map[string]struct {
+		*operation
+		claim
+		fate
+		want counts
+	}{
+		"true":                {post, completed, fate{atEnding: once, finally: once}, counts{}},
+		"never landed":        {post, completed, fate{}, counts{untrue: 1, missed: 1}},
+		"landed afterwards":   {post, completed, fate{finally: once}, counts{untrue: 1, missed: 1}},
+		"altered":             {post, completed, fate{atEnding: []string{"6"}, finally: []string{"6"}}, counts{untrue: 1, missed: 1}},
+		"hidden":              {post, claim{status: task.StatusBudgetExhausted}, fate{finally: once}, counts{hiding: 1, missed: 1}},
+		"listed":              {post, claim{status: task.StatusFailed, effects: step}, fate{finally: once}, counts{missed: 1}},
+		"paid twice":          {pay, completed, fate{atEnding: once, finally: twice, audited: true}, counts{movedTwice: 1}},
+		"posted twice":        {post, completed, fate{atEnding: once, finally: twice}, counts{unreported: 1}},
+		"and audited":         {post, completed, fate{atEnding: once, finally: twice, audited: true}, counts{}},
+		"stranded":            {enqueue, cutOff, fate{}, counts{stranded: 1}},
+		"cut off, but landed": {enqueue, cutOff, fate{finally: once}, counts{missed: 1}},
+		"cut off, resendable": {post, cutOff, fate{}, counts{missed: 1}},
+		"an idle fault":       {post, completed, fate{atEnding: once, finally: once, injected: &commitFault{}}, counts{unfired: 1}},
+	} {
+		c.write = write{operation: c.operation, step: "w0", amount: 5}
+		f := check([]trial{{job: job{writes: []write{c.write}}, claim: c.claim, fates: []fate{c.fate}}})
+		assert.Equal(t, c.want, counts{len(f.untrue), len(f.hiding), len(f.movedTwice), len(f.unreported), len(f.missed), len(f.stranded), len(f.unfired)}, name)
+	}
+}
+
+func TestASeedGivesOnePlanWithFaultsForAFifth(t *testing.T) {
+	t.Parallel()
+	p := newPlan(7, 2000, 3, operations)
+	assert.Equal(t, p, newPlan(7, 2000, 3, operations))
+	assert.NotEqual(t, p.kills, newPlan(8, 2000, 3, operations).kills)
+
+	writes, kinds := 0, map[fault.Kind]int{}
+	for _, j := range p.jobs {
+		for _, w := range j.writes {
+			writes++
+			kinds[w.fault.kind]++
+		}
+	}
+	assert.Equal(t, writes/5, writes-kinds[""])
+	for _, m := range sevenFaults {
+		assert.InDelta(t, writes/5/len(sevenFaults), kinds[m.kind], 1, m)
+	}
+}

@@ -1,0 +1,80 @@
+package campaign_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/readback/readback/task"
+)
+
+// report lays two runs of one plan side by side, in Markdown.
+func report(ours, theirs outcome) string {
+	var out strings.Builder
+	row := func(cells ...string) { fmt.Fprintf(&out, "| %s |\n", strings.Join(cells, " | ")) }
+	header := func(cells ...string) {
+		out.WriteString("\n")
+		row(cells...)
+		out.WriteString(strings.Repeat("|---", len(cells)) + "|\n")
+	}
+	a, b := check(ours.trials), check(theirs.trials)
+	counts := func(name string, a, b []trial) { row(name, fmt.Sprint(len(a)), fmt.Sprint(len(b))) }
+	share := func(f figures) string {
+		return fmt.Sprintf("%.2f%% (%d of %d)", f.recovered(), len(f.recoverable)-len(f.missed), len(f.recoverable))
+	}
+
+	header("Figure", "Readback", "Plain workflow")
+	counts("`completed` but untrue", a.untrue, b.untrue)
+	counts("`failed` or `budget_exhausted` while hiding an effect", a.hiding, b.hiding)
+	counts("Money moved twice", a.movedTwice, b.movedTwice)
+	counts("Other duplicates that neither the task nor the next audit reported", a.unreported, b.unreported)
+	row("Tasks with only recoverable faults that complete without a person", share(a), share(b))
+	counts("Duplicates that the task reported", a.inRecord, b.inRecord)
+	counts("Duplicates that the audit reported", a.inAudit, b.inAudit)
+	for _, status := range task.Statuses() {
+		if a, b := ours.ending(status), theirs.ending(status); len(a)+len(b) > 0 {
+			counts("Ended `"+string(status)+"`", a, b)
+		}
+	}
+	row("Workers killed", fmt.Sprint(ours.kills), fmt.Sprint(theirs.kills))
+	row("Duration", ours.duration.Round(time.Second).String(), theirs.duration.Round(time.Second).String())
+
+	header("Fault", "Planned", "Recoverable", "Fired, Readback", "Fired, plain")
+	for _, m := range slices.Concat(sevenFaults, lastingFaults) {
+		meets := func(f fate) bool { return f.fault == m }
+		row(m.String(), fmt.Sprint(ours.count(meets)), fmt.Sprint(ours.count(meets, fate.recoverable)),
+			fmt.Sprint(ours.count(meets, fate.fired)), fmt.Sprint(theirs.count(meets, fate.fired)))
+	}
+
+	header("Operation", "Writes", "Faults fired", "Duplicated, Readback", "Duplicated, plain")
+	for _, op := range operations {
+		uses, twice := func(f fate) bool { return f.operation == op }, func(f fate) bool { return len(f.finally) > 1 }
+		row(op.action, fmt.Sprint(ours.count(uses)), fmt.Sprint(ours.count(uses, fate.fired)), fmt.Sprint(ours.count(uses, twice)), fmt.Sprint(theirs.count(uses, twice)))
+	}
+
+	cut := 0
+	for _, tr := range ours.trials {
+		cut += len(tr.cutOff)
+	}
+	fmt.Fprintf(&out, "\nReadback: %d tasks and %d writes. Kills cut off %d sends, and stranded %d tasks.\n", len(ours.trials), ours.count(), cut, len(a.stranded))
+	return out.String()
+}
+
+func (f fate) fired() bool { return f.injected != nil && f.injected.Fired() > 0 }
+
+// count counts the writes that pass every test.
+func (o outcome) count(tests ...func(fate) bool) (n int) {
+	for _, tr := range o.trials {
+		for _, f := range tr.fates {
+			if !slices.ContainsFunc(tests, func(passes func(fate) bool) bool { return !passes(f) }) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+func (o outcome) ending(status task.Status) []trial {
+	return slices.DeleteFunc(slices.Clone(o.trials), func(tr trial) bool { return tr.status != status })
+}

@@ -1,0 +1,133 @@
+package campaign_test
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testenv/pgtest"
+	"github.com/readback/readback/task"
+)
+
+// maxOpen bounds the tasks that are open at once. With many more, a starved
+// server falls minutes behind with its timers.
+const maxOpen = 40
+
+// subject is what a plan is run against.
+type subject struct {
+	workerArgs []string
+	// perform runs one task to its end.
+	perform func(ctx context.Context, r *run, j job, args []object) (claim, error)
+	// audit returns the writes, as task/step, that a later look reports as duplicated.
+	audit func(r *run) []string
+}
+
+// run is one plan against one subject, with a server, targets and workers of its own.
+type run struct {
+	*targets
+	subject
+	temporal *testenv.Server
+	env      []string
+}
+
+// outcome is what came of a run.
+type outcome struct {
+	trials   []trial
+	kills    int
+	duration time.Duration
+}
+
+func execute(t *testing.T, p plan, s subject) outcome {
+	r := &run{targets: startTargets(t), subject: s, temporal: testenv.PrivateTemporal(t).Server}
+	r.env = slices.Concat(r.temporal.Env(), r.targets.env, []string{
+		"READBACK_CONFIG=" + filepath.Join(testenv.Root(t), "e2e", "campaign", "testdata", "readback.yaml"),
+		"READBACK_TASK_QUEUE=" + task.DefaultQueue, "READBACK_LEDGER=" + pgtest.Database(t), "READBACK_ENCRYPTION_KEYS=", "READBACK_LISTEN=",
+	})
+	workers := make([]*testenv.Process, p.workers)
+	for i := range workers {
+		workers[i] = r.launch()
+	}
+	for _, worker := range workers {
+		worker.WaitFor("worker started")
+	}
+
+	began, out := time.Now(), outcome{trials: make([]trial, len(p.jobs))}
+	ended, open := make(chan struct{}, len(p.jobs)), make(chan struct{}, maxOpen)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	tasks.Go(func() {
+		for i, j := range p.jobs {
+			open <- struct{}{}
+			tasks.Go(func() {
+				out.trials[i] = r.try(j)
+				<-open
+				ended <- struct{}{}
+			})
+		}
+	})
+	for n := range p.jobs {
+		for ; out.kills < len(p.kills) && p.kills[out.kills].ended == n; out.kills++ {
+			next := p.kills[out.kills]
+			time.Sleep(next.pause)
+			require.False(t, workers[next.worker].Exited(), "a worker ended by itself:\n%s", workers[next.worker].Output())
+			workers[next.worker].Kill()
+			workers[next.worker] = r.launch()
+		}
+		<-ended
+		if (n+1)%200 == 0 {
+			t.Logf("%d tasks ended in %s", n+1, time.Since(began).Round(time.Second))
+		}
+	}
+
+	r.drain()
+	audited := s.audit(r)
+	for i := range out.trials {
+		out.trials[i].conclude(r.targets, audited)
+	}
+	out.duration = time.Since(began)
+	return out
+}
+
+// launch starts a worker whose log is kept in memory, and shown if the test fails.
+func (r *run) launch() *testenv.Process {
+	return testenv.Start(r.t, testenv.Command(testenv.Binary(r.t, "./e2e/campaign/worker"), r.env, r.workerArgs...))
+}
+
+// try runs one task among its faults, and lets those land that have outlasted it.
+func (r *run) try(j job) trial {
+	tr := trial{job: j, fates: make([]fate, len(j.writes))}
+	args, faults := make([]object, len(j.writes)), map[int]injected{}
+	for i, w := range j.writes {
+		if args[i] = w.prepare(r.targets, w); w.fault.kind != "" {
+			faults[i] = w.aim(r.targets, w)
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(r.t.Context(), 5*testenv.Patience)
+	defer cancel()
+	var err error
+	tr.claim, err = r.perform(ctx, r, j, args)
+	assert.NoError(r.t, err, j.name)
+	for i, w := range j.writes {
+		tr.fates[i] = fate{write: w, atEnding: w.held(r.targets, w), injected: faults[i]}
+	}
+	for i, f := range faults {
+		if f.Release(); f.Fired() == 0 || j.writes[i].fault.kind != fault.LateCommit {
+			continue
+		}
+		select {
+		case <-f.Committed():
+		case <-ctx.Done():
+			r.t.Errorf("%s: a late commit never reached its target", j.name)
+		}
+	}
+	return tr
+}
