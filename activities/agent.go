@@ -225,7 +225,8 @@ func (c *conversation) advance() (wire.Advanced, error) {
 	}
 	if out.Move.Kind == wire.MoveRead {
 		out.Move.Args = task.Value{} // Its activity finds them here.
-	} else if out.Move.Kind == wire.MoveFinish {
+	}
+	if out.Move.Kind == wire.MoveFinish {
 		out.Output = c.Done.Output.Clip(wire.MaxShown)
 	}
 	return out, nil

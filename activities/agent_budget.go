@@ -38,7 +38,7 @@ func (a *Activities) consult(ctx context.Context, by caller, q question) (out wi
 			most, out.Stop = q.afford(m, t.Budget.ModelBudget, t.Spent.ModelSpend)
 		}
 		if out.Spent = t.Spent.ModelSpend; out.Stop != nil {
-			return nil
+			return nil //nolint:nilerr // A stop is a result; trying again would not mend it.
 		}
 		rebill(&t.Spent.ModelSpend, m.Prices(), model.Usage{}, most)
 		t.Spent.Privacy = t.Spent.Privacy.Plus(q.disclosure)

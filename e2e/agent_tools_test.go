@@ -1,18 +1,22 @@
 package e2e_test
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/readback/readback/activities"
 	"github.com/readback/readback/internal/sandbox/fault"
 	"github.com/readback/readback/internal/sandbox/model"
 	"github.com/readback/readback/internal/sandbox/stripe"
 	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers"
 )
 
 func TestAnAgentsWriteWaitsForApproval(t *testing.T) {
@@ -203,4 +207,41 @@ func TestAJudgeWithNoClearVerdictPassesNothing(t *testing.T) {
 
 	w.Model.Script("judge", model.Sequence(model.Say(pass)))
 	k.Restart().Completes()
+}
+
+// agentDial is a value whose target doubles anything above ten.
+func agentDial() *activities.Connection {
+	type setting struct {
+		Level int64 `json:"level"`
+	}
+	var level atomic.Int64
+	c := &activities.Connection{Name: "dial"}
+	activities.AddWrite(c, "set", activities.Write[setting]{
+		Traits: task.Traits{Sets: true}, Target: func(setting) string { return "level" },
+		Send: func(_ context.Context, r activities.Request[setting]) task.Reply {
+			if level.Store(r.Args.Level); r.Args.Level > 10 {
+				level.Add(r.Args.Level)
+			}
+			return task.Reply{Class: task.ReplyAccepted}
+		},
+	}, func(_ context.Context, w verifiers.Write[setting]) (verifiers.Observation, error) {
+		found := verifiers.Object{Ref: "dial:1", State: task.ValueOf(setting{level.Load()})}
+		return verifiers.Observation{Expected: task.ValueOf(w.Args), Found: []verifiers.Object{found}}, nil
+	})
+	return c
+}
+
+func TestDoneIsRefusedWhileAWrongValueStands(t *testing.T) {
+	t.Parallel()
+	w := newAgentWorld(t, "openai")
+	w.Worker(agentDial())
+	w.script(model.Sequence(model.Call("dial_set", `{"level": 11}`), agentIsDone, model.Call("dial_set", `{"level": 9}`), agentIsDone))
+	record := w.Start(w.named(`
+steps: [{id: work, agent: {model: MODEL, instructions: Turn it up., tools: [{use: dial.set}]}}]
+confirm: {by: [oncall]}`)).Approve("confirm").Completes()
+
+	assert.Contains(t, w.seen().Heard[1], `"diff":[{"expected":11,"observed":22,"path":"level"}]`)
+	assert.Contains(t, w.seen().Heard[1], `"verdict":"mismatch"`)
+	assert.Contains(t, stepOf(t, record, "work").Claims[0].Refused, "work[1].dial_set")
+	assert.Empty(t, record.Remaining)
 }

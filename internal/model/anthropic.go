@@ -45,7 +45,7 @@ func anthropicModel(c Config, client *http.Client) func(context.Context, Request
 
 func anthropicParams(c Config, request Request) anthropic.MessageNewParams {
 	params := anthropic.MessageNewParams{
-		Model: anthropic.Model(c.Name), MaxTokens: request.MaxTokens, System: []anthropic.TextBlockParam{{Text: request.System}},
+		Model: c.Name, MaxTokens: request.MaxTokens, System: []anthropic.TextBlockParam{{Text: request.System}},
 	}
 	if len(request.Tools) > 0 {
 		// Each turn of an agent sends the last one again.

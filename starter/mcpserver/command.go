@@ -95,7 +95,7 @@ func readTemplates(files []string) (map[string]task.Task, error) {
 		if _, taken := templates[name]; taken {
 			return nil, fmt.Errorf("two templates would be the tool %s; rename one file", name)
 		}
-		source, err := os.ReadFile(file) //nolint:gosec // The user names the file.
+		source, err := os.ReadFile(file)
 		if err != nil {
 			return nil, err
 		}
