@@ -53,6 +53,25 @@ steps:
     steps: [{id: refund, action: stripe.refund, with: {payment_intent: "${item}", amount: 100, currency: usd}, timeout: 2s, settle: 0s}]`).
 			Approve("orders").Completes()
 	},
+	"undo": func(_ *fleet, k *harness.Task) {
+		k.Start(`
+on_failure: undo
+steps:
+  - id: charge
+    action: stripe.charge
+    with: {customer: cus_sandbox, payment_method: pm_card_visa, amount: 900, currency: usd}
+    undo: {action: stripe.refund, with: {payment_intent: "${steps.charge.observed.id}", amount: 900, currency: usd}}
+confirm: {notify: {channel: "#general"}}
+finally: [{id: log, action: file.write, with: {path: log, content: "${task.status}"}}]`)
+		k.Signal(task.SignalConfirm, "yes")
+		k.Answer(k.Request("confirm"), task.DecisionReject).Ends(task.StatusRejected, "")
+	},
+	"resume": func(f *fleet, k *harness.Task) {
+		k.Start(f.payment(k) + "confirm: {}")
+		k.Answer(k.Request("confirm"), task.DecisionReject).Wait()
+		k.Resume(task.Resume{}).Request("confirm")
+		k.Cancel().Ends(task.StatusCancelled, "")
+	},
 	"agent": func(f *fleet, k *harness.Task) {
 		f.Model.Script("agent", model.Sequence(model.Done("It is done."), model.Call("file_write", `{"content": "Total: 3"}`), model.Done("Now it is.")))
 		k.Start(`
@@ -79,7 +98,7 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 			require.NotEmpty(t, files, "record it with -record-histories")
 			for _, file := range files {
 				require.NoError(t, replay(t, file, ""), "%s: this change would break open tasks; guard it with workflow.GetVersion", file)
-				require.ErrorContains(t, replay(t, file, "Write"), "nondeterministic", "a history that differs must fail")
+				require.ErrorContains(t, replay(t, file, "Verify"), "nondeterministic", "a history that differs must fail")
 			}
 		})
 	}
