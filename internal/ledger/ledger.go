@@ -18,7 +18,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-	_ "modernc.org/sqlite" // the driver
 )
 
 // ErrNotFound reports a row that the ledger lacks.
@@ -94,14 +93,8 @@ func openSQLite(path string) (*Ledger, string, error) {
 	}
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	dsn := address.String() + "?_pragma=busy_timeout(5000)"
-	writer, err := sql.Open("sqlite", dsn+"&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_txlock=immediate")
-	if err != nil {
-		return nil, "", err
-	}
-	reader, err := sql.Open("sqlite", dsn+"&_pragma=query_only(1)")
-	if err != nil {
-		return nil, "", errors.Join(err, writer.Close())
-	}
+	writer := sql.OpenDB(preparing(dsn + "&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_txlock=immediate"))
+	reader := sql.OpenDB(preparing(dsn + "&_pragma=query_only(1)"))
 	writer.SetMaxOpenConns(1)
 	reader.SetMaxOpenConns(sqliteReaders)
 	reader.SetMaxIdleConns(sqliteReaders)
