@@ -31,6 +31,10 @@ var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.VisibilityProcessorMaxPollRPS.Key(): 100,
 	dynamicconfig.TimerProcessorMaxTimeShift.Key():    50 * time.Millisecond,
 
+	// On a starved host a queue can miss its wake-up, and then sleeps until its next poll: by default for minutes.
+	dynamicconfig.TimerProcessorMaxPollInterval.Key():    5 * time.Second,
+	dynamicconfig.TransferProcessorMaxPollInterval.Key(): 5 * time.Second,
+
 	dynamicconfig.EnableEagerWorkflowStart.Key():     true,
 	dynamicconfig.EnableActivityEagerExecution.Key(): true,
 

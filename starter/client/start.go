@@ -29,6 +29,12 @@ func (c *Client) Run(ctx context.Context, t task.Task) (task.Record, error) {
 	if err != nil {
 		return task.Record{}, err
 	}
+	// The usual ending takes one request. Wait makes four, and sorts out any other.
+	var record task.Record
+	err = c.temporal.GetWorkflow(ctx, handle.TaskID, handle.RunID).GetWithOptions(ctx, &record, sdk.WorkflowRunGetOptions{DisableFollowingRuns: true})
+	if err == nil && record.Status == task.StatusCompleted {
+		return record, nil
+	}
 	return handle.Wait(ctx)
 }
 

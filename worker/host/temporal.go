@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -22,6 +23,9 @@ func (w *Worker) dial(ctx context.Context) (err error) {
 	options.Logger = log.NewStructuredLogger(w.log)
 	options.MetricsHandler = w.telemetry.TemporalMetrics
 	options.Identity = peers.Identity(options.Identity, w.ledger.ID())
+	if options.ConnectionOptions.GrpcCompression == nil && onThisHost(options.HostPort) {
+		options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{} // It would cost both ends time, and save no traffic.
+	}
 	relay := *options
 	w.codec.Apply(&relay)
 	w.codec.ForWorker().Apply(options)
@@ -37,6 +41,11 @@ func (w *Worker) dial(ctx context.Context) (err error) {
 	}
 	w.closers = append(w.closers, w.relay.Close)
 	return nil
+}
+
+func onThisHost(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 // hasSearchAttributes asks by using them. Temporal Cloud does not let a worker list them.
