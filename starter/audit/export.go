@@ -81,10 +81,14 @@ func rereadable(cmd *cobra.Command, path string) (_ io.ReadSeeker, release func(
 		if err != nil {
 			return nil, nil, err
 		}
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		info, err := file.Stat()
+		if err == nil && info.Mode().IsRegular() {
 			return file, func() { _ = file.Close() }, nil
 		}
 		defer func() { _ = file.Close() }()
+		if err == nil && info.IsDir() {
+			return nil, nil, fmt.Errorf("%s is a directory; give the file of claims", path)
+		}
 		pipe = file
 	}
 	copied, err := os.CreateTemp("", "readback-claims-")

@@ -64,8 +64,7 @@ func (s *Summary) End() error {
 	for _, note := range caveats(r.AuditSummary) {
 		top = append(top, terminal.Yellow.Of(note))
 	}
-	var counts [][]terminal.Text
-	var findings []terminal.Text
+	var counts, findings [][]terminal.Text
 	for _, class := range task.AuditClasses() {
 		if n := r.Counts[class]; n > 0 {
 			counts = append(counts, []terminal.Text{styleOf(class).Of(label(class)), terminal.Plain(count(n))})
@@ -77,7 +76,7 @@ func (s *Summary) End() error {
 		end = append(end, terminal.Sprintf("%s opened: %s", view.Count(r.DeadLetters, "dead letter"), terminal.Cyan.Of("readback dlq list")))
 	}
 	printer := terminal.NewPrinter(s.out)
-	printer.Print(view.Paragraphs(top, terminal.Indent("  ", terminal.Table(counts)), operations(r.ByOperation), findings, end)...)
+	printer.Print(view.Paragraphs(top, terminal.Indent("  ", terminal.Table(counts)), operations(r.ByOperation), terminal.Indent("  ", terminal.Table(findings)), end)...)
 	return printer.Err()
 }
 
@@ -109,8 +108,7 @@ func operations(groups []task.AuditGroup) []terminal.Text {
 	return terminal.Indent("  ", terminal.Table(rows))
 }
 
-func (s *Summary) findings(class task.AuditClass) []terminal.Text {
-	var rows [][]terminal.Text
+func (s *Summary) findings(class task.AuditClass) (rows [][]terminal.Text) {
 	for _, e := range s.shown[class] {
 		name := terminal.Plain(task.ClipText(e.Claim, 60))
 		if e.Line > 0 {
@@ -119,11 +117,10 @@ func (s *Summary) findings(class task.AuditClass) []terminal.Text {
 		why := cmp.Or(differences(e), strings.TrimSuffix(e.Message+": "+strings.Join(e.Copies, ", "), ": "))
 		rows = append(rows, []terminal.Text{styleOf(class).Of(label(class)), name, terminal.Plain(task.ClipText(why, 240))})
 	}
-	lines := terminal.Table(rows)
 	if left := s.report.Counts[class] - len(rows); left > 0 && len(rows) > 0 {
-		lines = append(lines, terminal.Dim.Of("and "+count(left)+" more"))
+		rows = append(rows, []terminal.Text{"", terminal.Dim.Of("and " + count(left) + " more")})
 	}
-	return terminal.Indent("  ", lines)
+	return rows
 }
 
 // Progress is one line on an audit that is running.
