@@ -67,7 +67,7 @@ finally: [{id: log, action: file.write, with: {path: log, content: "${task.statu
 		k.Answer(k.Request("confirm"), task.DecisionReject).Ends(task.StatusRejected, "")
 	},
 	"resume": func(f *fleet, k *harness.Task) {
-		k.Start(f.payment(k) + "confirm: {}")
+		k.Start(f.payment(k, "timeout: 10s") + "confirm: {}")
 		k.Answer(k.Request("confirm"), task.DecisionReject).Wait()
 		k.Resume(task.Resume{}).Request("confirm")
 		k.Cancel().Ends(task.StatusCancelled, "")
