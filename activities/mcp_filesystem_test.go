@@ -27,7 +27,7 @@ write_file:
 
 func TestMCPFilesystemServer(t *testing.T) {
 	t.Parallel()
-	server := testenv.Tool(t, "mcp-server-filesystem", "npm install --global @modelcontextprotocol/server-filesystem")
+	server := testenv.Tool(t, "mcp-server-filesystem", "npm install --global @modelcontextprotocol/server-filesystem zod")
 	root := t.TempDir()
 	connection, err := activities.NewMCP(t.Context(), "fs", activities.MCPConfig{
 		Command: []string{server, root}, Tools: fromYAML[map[string]activities.MCPTool](t, mcpFilesystemTools),

@@ -42,6 +42,7 @@ func pages(t *testing.T) map[string]string {
 var (
 	block      = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```")
 	isTask     = regexp.MustCompile(`(?m)^(steps|accept):|^\{"resume"`)
+	isMapping  = regexp.MustCompile(`(?m)^columns:`)
 	isSettings = regexp.MustCompile(`(?m)^(connections|policy|approvers|models|ledger|codec|listen|log|breaker|worker):`)
 )
 
@@ -78,6 +79,10 @@ func TestEveryExampleIsValid(t *testing.T) {
 					require.NoError(t, err, source)
 					valid := slices.ContainsFunc(catalogs, func(c task.Catalog) bool { return len(parsed.Validate(c)) == 0 })
 					assert.True(t, valid, "%s\n%v", source, parsed.Validate(catalogs[len(catalogs)-1]))
+				case isMapping.MatchString(source):
+					mapping, err := task.ParseMapping([]byte(source))
+					require.NoError(t, err, source)
+					assert.Empty(t, mapping.Validate(catalogs[0]), source)
 				case language == "json":
 					assert.True(t, json.Valid([]byte(source)), source)
 				default:

@@ -88,7 +88,7 @@ func TestSalesforceEndings(t *testing.T) {
 
 func TestMCPServerAsAConnection(t *testing.T) {
 	t.Parallel()
-	server := testenv.Tool(t, "mcp-server-filesystem", "npm install --global @modelcontextprotocol/server-filesystem")
+	server := testenv.Tool(t, "mcp-server-filesystem", "npm install --global @modelcontextprotocol/server-filesystem zod")
 	w := harness.New(t)
 	w.Connections = fmt.Sprintf(`
 fs:
