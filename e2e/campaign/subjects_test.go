@@ -36,6 +36,9 @@ func document(j job, args []object) object {
 		return object{"id": j.name, "steps": steps}
 	}
 	steps[0]["id"], steps[0]["with"] = "write", "${item.args}"
+	if sql, ok := args[0]["sql"]; ok { // A statement may not come from an expression.
+		steps[0]["with"] = object{"sql": sql, "params": "${item.args.params}"}
+	}
 	loop := object{"id": "each", "for_each": "${inputs.items}", "item_key": "${item.id}", "concurrency": len(items), "steps": steps[:1]}
 	return object{"id": j.name, "inputs": object{"items": items}, "steps": []object{loop}}
 }
