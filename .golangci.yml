@@ -31,7 +31,8 @@ linters:
       require-explanation: true
       require-specific: true
     testifylint:
-      disable: [require-error, float-compare, go-require]
+      # Tests compare JSON as text on purpose: JSONEq rounds numbers and ignores the order of keys.
+      disable: [require-error, float-compare, go-require, encoded-compare]
     depguard:
       # The import directions of docs/architecture.md. Tests may import anything.
       rules:

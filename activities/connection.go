@@ -153,7 +153,7 @@ type plan struct {
 
 func addWrite[A any](c *Connection, name string, write Write[A]) *operation {
 	if write.Send == nil {
-		c.fail(name, errors.New("Send is nil"))
+		c.fail(name, errors.New("its Send is nil"))
 	}
 	if write.Traits.Money && write.Amount == nil {
 		c.fail(name, errors.New("a write that moves money needs Amount"))

@@ -198,7 +198,7 @@ func TestMCPClassesHTTPFailures(t *testing.T) {
 func TestMCPReads(t *testing.T) {
 	b, _ := mcpBench(t, true)
 	assert.Equal(t, "passing", b.failure("find", `key: broken`), "an error is not absence")
-	assert.Equal(t, `{"id":9007199254740993}`, b.mustGet("find", `key: large`).State.Field("data").String()) //nolint:testifylint // JSONEq would round
+	assert.Equal(t, `{"id":9007199254740993}`, b.mustGet("find", `key: large`).State.Field("data").String())
 	assert.Equal(t, "invalid/imprecise_number", b.failure("find", `key: large alone`))
 	assert.Equal(t, "invalid/too_large", b.failure("find", `key: huge`))
 }

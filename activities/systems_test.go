@@ -15,7 +15,7 @@ import (
 type system struct {
 	*activities.Connection
 	t        *testing.T
-	ctx      context.Context
+	ctx      context.Context //nolint:containedctx // A test gives its calls a deadline through it.
 	registry *activities.Registry
 }
 

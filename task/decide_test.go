@@ -116,9 +116,10 @@ func TestDecide(t *testing.T) {
 	} {
 		move := task.Decide(c.in)
 		got := string(move.Action)
-		if move.Action == task.ActionStop {
+		switch move.Action {
+		case task.ActionStop:
 			got = string(move.Outcome.Status) + " " + string(move.Outcome.Code)
-		} else if move.Action == task.ActionSend {
+		case task.ActionSend:
 			got += " " + string(move.Basis)
 		}
 		assert.Equal(t, c.want, got, name)
@@ -162,7 +163,6 @@ func TestDecideKeepsTheProtocol(t *testing.T) {
 				possible = possible || class == task.ReplyUnknown || class == task.ReplyAccepted || class == task.ReplyReplayed
 			}
 			waited := f.At.Sub(sentAt)
-			remembered := waited+requestTimeout < s.Traits.Dedup.Std()
 
 			switch move.Action {
 			case task.ActionDone:
@@ -171,12 +171,7 @@ func TestDecideKeepsTheProtocol(t *testing.T) {
 				require.False(t, s.Proven, "a verified effect is never repeated")
 				require.Positive(t, s.AttemptsLeft)
 				if possible {
-					require.True(t, f.Verdict == task.VerdictAbsent || f.Unchanged, "a resend needs a read that finds nothing")
-					require.GreaterOrEqual(t, waited, settleTime)
-					require.NotEqual(t, task.ResendNever, s.Resend)
-					require.True(t, remembered || !s.Traits.Money, "money is resent only under deduplication")
-					require.True(t, remembered || !lost || waited >= requestTimeout+settleTime, "a lost request is waited out")
-					require.True(t, remembered || f.Unchanged || s.Resend == task.ResendAfterSettle || s.Traits.Searchable && !s.Traits.Generic)
+					requireSafeResend(t, s, lost)
 				}
 			case task.ActionRenew, task.ActionRedo:
 				ruledOut := f.Void || move.Action == task.ActionRedo && f.Verdict == task.VerdictAbsent && s.Traits.Searchable && !s.Traits.Money && waited >= settleTime
@@ -196,6 +191,18 @@ func TestDecideKeepsTheProtocol(t *testing.T) {
 		}
 	})
 	assert.Len(t, seen, 9, "every action and basis was reached: %v", seen)
+}
+
+// requireSafeResend states when a write may be sent again after a send that may have landed.
+func requireSafeResend(t *rapid.T, s task.Situation, lost bool) {
+	f, waited := s.Finding, s.Finding.At.Sub(sentAt)
+	remembered := waited+requestTimeout < s.Traits.Dedup.Std()
+	require.True(t, f.Verdict == task.VerdictAbsent || f.Unchanged, "a resend needs a read that finds nothing")
+	require.GreaterOrEqual(t, waited, settleTime)
+	require.NotEqual(t, task.ResendNever, s.Resend)
+	require.True(t, remembered || !s.Traits.Money, "money is resent only under deduplication")
+	require.True(t, remembered || !lost || waited >= requestTimeout+settleTime, "a lost request is waited out")
+	require.True(t, remembered || f.Unchanged || s.Resend == task.ResendAfterSettle || s.Traits.Searchable && !s.Traits.Generic)
 }
 
 func TestASettleOfDaysCostsFewReads(t *testing.T) {

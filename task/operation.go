@@ -18,7 +18,7 @@ type Operation struct {
 	Hide []string `json:"hide,omitempty"`
 }
 
-// KeywordStatement, when true in the schema of an argument, marks text that the
+// KeywordStatement is true in the schema of an argument that the
 // target runs, such as SQL. A task may not build it from a template.
 const KeywordStatement = "x-statement"
 

@@ -67,7 +67,7 @@ func (h HTTP) gather(ctx context.Context, reply HTTPReply, declared *HTTPPages) 
 // next returns the address of the following page, or nil after the last.
 func (p HTTPPages) next(reply HTTPReply, body task.Value) (*url.URL, error) {
 	if p.FirstOnly {
-		return nil, nil
+		return nil, nil //nolint:nilnil // No page follows.
 	}
 	var cursor string
 	if p.Next != "" && fieldAt(body, p.Next) != task.ValueOf(false) {
@@ -87,7 +87,7 @@ func (p HTTPPages) next(reply HTTPReply, body task.Value) (*url.URL, error) {
 	if sign := signOfMore(body); sign != "" {
 		return nil, Errorf(Invalid, "incomplete", "%s has more pages, says its field %s; declare pages, or set pages.first_only", reply.URL.EscapedPath(), sign)
 	}
-	return nil, nil
+	return nil, nil //nolint:nilnil // No page follows.
 }
 
 // signOfMore names a field by which APIs commonly say that a list goes on.

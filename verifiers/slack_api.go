@@ -173,7 +173,7 @@ func (s *Slack) message(ctx context.Context, channel, thread, ts string) (*slack
 			return nil, err
 		}
 	}
-	return nil, nil
+	return nil, nil //nolint:nilnil // A missing message is a finding, and no error.
 }
 
 func slackTS(t time.Time) string { return fmt.Sprintf("%010d.%06d", t.Unix(), t.Nanosecond()/1000) }

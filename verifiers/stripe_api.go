@@ -141,7 +141,7 @@ func StripeError(err error) error {
 		return fmt.Errorf("%s (status %d)", known.Message, status)
 	case status == http.StatusTooManyRequests, answer.Code == stripe.ErrorCodeRateLimit, header.Get("Stripe-Should-Retry") == "true":
 		seconds, _ := strconv.ParseUint(header.Get("Retry-After"), 10, 16)
-		known.Kind, known.RetryAfter = Throttled, time.Duration(seconds)*time.Second //nolint:gosec // It has 16 bits.
+		known.Kind, known.RetryAfter = Throttled, time.Duration(seconds)*time.Second
 	case answer.Code == stripe.ErrorCodeResourceMissing:
 		known.Kind = NotFound
 	default:

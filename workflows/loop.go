@@ -60,7 +60,7 @@ func (r *run) loop(ctx workflow.Context, step task.Step, scope task.Scope) (task
 	}
 	r.Loop = nil
 	delete(r.Grants, step.ID)
-	if stop := wire.Worse(l.loopCursor.Stop, stopOf(err)); stop != nil {
+	if stop := wire.Worse(l.Stop, stopOf(err)); stop != nil {
 		return task.Result{}, stop
 	}
 	return task.Result{Output: task.ValueOf(l.Progress)}, nil
@@ -148,7 +148,7 @@ func (l *looping) items(ctx workflow.Context) (err error) {
 // stopping reports whether no more items may start. A spent budget, a cancel
 // or an open circuit would stop every further item alike.
 func (l *looping) stopping() bool {
-	stop := l.loopCursor.Stop
+	stop := l.Stop
 	return stop != nil && (l.step.OnItemFailure != task.OnItemFailureContinue ||
 		slices.Contains([]task.Code{task.CodeTime, task.CodeMoney, task.CodeCircuitOpen}, stop.Code))
 }

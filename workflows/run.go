@@ -17,7 +17,7 @@ type run struct {
 	begun wire.Begun
 	info  *workflow.Info
 	// outer is the context that a cancel reaches.
-	outer workflow.Context //nolint:containedctx // It is only asked whether it is done.
+	outer workflow.Context
 	inbox *inbox
 
 	// saves numbers the saves, and saving counts those under way.
@@ -95,9 +95,12 @@ func (r *run) advance(ctx workflow.Context) (task.Record, error) {
 	return r.finish(ctx)
 }
 
+// stopped reports whether an earlier phase has decided that the task cannot complete.
+func (r *run) stopped() bool { return r.Stop != nil }
+
 // work runs the steps and proves the result.
 func (r *run) work(ctx workflow.Context) error {
-	if r.Stop != nil {
+	if r.stopped() {
 		return nil
 	}
 	if err := r.walk(ctx, frame{role: wire.RoleStep}, r.begun.Contract.Steps, &r.Next); err != nil {
@@ -109,7 +112,7 @@ func (r *run) work(ctx workflow.Context) error {
 // confirm asks for the task's final agreement, and proves the result again after the wait.
 func (r *run) confirm(ctx workflow.Context) error {
 	gate := r.begun.Contract.Confirm
-	if r.Stop != nil || gate == nil {
+	if r.stopped() || gate == nil {
 		return nil
 	}
 	if _, agreed := r.Grants[confirmStep]; !agreed {
@@ -136,7 +139,7 @@ func (r *run) finally(ctx workflow.Context) error {
 		r.Loose = r.Loose || !errors.Is(err, errContinue)
 		return err
 	}
-	if r.Stop != nil {
+	if r.stopped() {
 		return nil
 	}
 	return r.prove(ctx) // A policy may have made one of them wait for a person.

@@ -41,7 +41,7 @@ func (w *writing) send(ctx workflow.Context, move task.Move) error {
 		case err != nil || refusal == nil:
 			w.number++
 			w.Journal.change(w.name, func(e *entry) { e.showSend(w.key, written.Reply) })
-			return nil
+			return nil //nolint:nilerr // An activity that failed may have sent. The read-back decides.
 		case refusal.Policy != nil:
 			w.begun.Policy, pause = refusal.Policy, 0
 		case refusal.Stop != nil && (refusal.RetryAfter == 0 || workflow.Now(ctx).Sub(began) > w.spec.Settle.Std()):

@@ -236,8 +236,8 @@ func (w *writing) end(ctx workflow.Context, move task.Move) (task.Result, error)
 }
 
 // store tells the ledger how the key ended. With no outcome, the step moves on to the next index.
-func (w *writing) store(ctx workflow.Context, outcome *task.Outcome, clear bool) error {
-	state, err := book(ctx, wire.EndWrite, wire.EndInput{Pin: w.Pin, Key: w.key, Outcome: outcome, Clear: clear})
+func (w *writing) store(ctx workflow.Context, outcome *task.Outcome, noEffect bool) error {
+	state, err := book(ctx, wire.EndWrite, wire.EndInput{Pin: w.Pin, Key: w.key, Outcome: outcome, Clear: noEffect})
 	if err == nil {
 		w.Revisit = true
 		w.learn(state)

@@ -54,11 +54,12 @@ func seed(ctx context.Context, database, sandbox string) error {
 }
 
 func addPayment(ctx context.Context, sandbox, payment string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(sandbox, "/")+"/control/stripe/payments", strings.NewReader(payment))
+	address := strings.TrimSuffix(sandbox, "/") + "/control/stripe/payments"
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(payment)) //nolint:gosec // The user names the sandbox.
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := http.DefaultClient.Do(request) //nolint:gosec // As above.
 	if err != nil {
 		return fmt.Errorf("is `readback dev --sandbox` running? %w", err)
 	}

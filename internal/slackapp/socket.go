@@ -20,7 +20,7 @@ func (a *App) RunSocket(ctx context.Context) error {
 			a.onEvent(ctx, client, event)
 		case err := <-ended:
 			if ctx.Err() != nil {
-				return nil
+				return nil //nolint:nilerr // The worker is stopping.
 			}
 			return fmt.Errorf("connect to Slack over Socket Mode: %w: app_token must be an app-level token with the scope connections:write", err)
 		}

@@ -77,7 +77,7 @@ func inFile(name string, err error) error {
 func rereadable(cmd *cobra.Command, path string) (_ io.ReadSeeker, release func(), err error) {
 	pipe := cmd.InOrStdin()
 	if path != "-" {
-		file, err := os.Open(path) //nolint:gosec // The user names the file.
+		file, err := os.Open(path)
 		if err != nil {
 			return nil, nil, err
 		}

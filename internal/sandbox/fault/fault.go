@@ -67,7 +67,7 @@ func (k Kind) commits() bool {
 	return k != LostRequest && k != NoEffect && k != Throttle && k != Status
 }
 
-// Forever, as [Spec.Times], keeps a fault firing until it is cleared.
+// Forever is the [Spec.Times] that keeps a fault firing until it is cleared.
 const Forever = -1
 
 // Spec describes a fault and the requests that it hits.
