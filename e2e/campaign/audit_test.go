@@ -32,8 +32,11 @@ func audit(r *run) (duplicated []string) {
 	assert.Equal(r.t, report.Total, report.Done(), "the audit did not finish")
 	r.t.Log("the audit found", report.Counts)
 	for _, entry := range report.Findings {
-		if entry.Class == task.AuditDuplicated {
+		switch entry.Class {
+		case task.AuditDuplicated:
 			duplicated = append(duplicated, path.Dir(entry.Claim)) // A key is task/step/index.
+		case task.AuditUnreadable:
+			r.t.Log("the audit could not read", task.ValueOf(entry))
 		}
 	}
 	return duplicated

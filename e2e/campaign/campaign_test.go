@@ -38,6 +38,7 @@ func TestCampaign(t *testing.T) {
 	none(t, "hiding an effect", found.hiding)
 	none(t, "money moved twice", found.movedTwice)
 	none(t, "a duplicate that nobody reported", found.unreported)
+	none(t, "a duplicate that could have been avoided", found.avoidable)
 	assert.GreaterOrEqual(t, found.recovered(), 99.5, "the percentage of recoverable tasks that completed")
 	for _, tr := range slices.Concat(found.missed, found.stranded) {
 		t.Log("needs a person:", tr)

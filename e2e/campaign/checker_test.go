@@ -82,6 +82,8 @@ type figures struct {
 	recoverable, missed []trial
 
 	stranded, inRecord, inAudit []trial
+	// avoidable holds the duplicates of writes that met no fault, or a recoverable one.
+	avoidable []trial
 	// unfired tasks reached a write whose fault did not fire.
 	unfired []trial
 }
@@ -106,6 +108,7 @@ func check(trials []trial) (all figures) {
 			if len(f.finally) > 1 {
 				inRecord := slices.Contains(tr.duplicates, f.step)
 				note(&all.movedTwice, f.money)
+				note(&all.avoidable, f.recoverable())
 				note(&all.inRecord, !f.money && inRecord)
 				note(&all.inAudit, !f.money && !inRecord && f.audited)
 				note(&all.unreported, !f.money && !inRecord && !f.audited)

@@ -30,6 +30,7 @@ func report(ours, theirs outcome) string {
 	counts("Money moved twice", a.movedTwice, b.movedTwice)
 	counts("Other duplicates that neither the task nor the next audit reported", a.unreported, b.unreported)
 	row("Tasks with only recoverable faults that complete without a person", share(a), share(b))
+	counts("Duplicates of a write that met no fault or a recoverable one", a.avoidable, b.avoidable)
 	counts("Duplicates that the task reported", a.inRecord, b.inRecord)
 	counts("Duplicates that the audit reported", a.inAudit, b.inAudit)
 	for _, status := range task.Statuses() {

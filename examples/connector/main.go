@@ -56,7 +56,7 @@ func (t tag) Validate() error {
 type repository string
 
 func (r repository) git(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", string(r)}, args...)...)
+	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", string(r)}, args...)...) //nolint:gosec // No shell reads the arguments.
 	cmd.Env = append(os.Environ(), "LC_ALL=C")
 	return cmd
 }

@@ -189,7 +189,7 @@ func TestTemplatesStayAndSecretsAreKnown(t *testing.T) {
 		"QUEUE_URL": "https://sqs.eu-west-1.amazonaws.com/123456789012/jobs", "key": "not this",
 	})
 	add := config.ConnectionsOf[activities.HTTPConfig](settings)["crm"].Operations["add"]
-	assert.Equal(t, `{"name":"${args.name}","reference":"${key}","visits":9007199254740993}`, add.Body.String()) //nolint:testifylint // JSONEq would round the integer.
+	assert.Equal(t, `{"name":"${args.name}","reference":"${key}","visits":9007199254740993}`, add.Body.String())
 
 	built := build(t, settings)
 	crm, orders := built.Connections[0], built.Connections[1]
