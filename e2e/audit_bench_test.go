@@ -4,12 +4,12 @@ package e2e_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/internal/harness"
@@ -26,18 +26,23 @@ func BenchmarkAudit(b *testing.B) {
 	pgtest.Exec(b, db, fmt.Sprintf(`CREATE TABLE orders (id bigint PRIMARY KEY, cents bigint);
 		INSERT INTO orders SELECT n, CASE WHEN n %% 20 < 3 THEN 0 ELSE 2500 END FROM generate_series(1, %d) n`, large))
 	for b.Loop() {
-		base, _, _ := auditAtScale(b, db, small)
-		took, command, worker := auditAtScale(b, db, large)
+		base, _ := auditAtScale(b, db, small)
+		took, peak := auditAtScale(b, db, large)
 		b.ReportMetric(base.Seconds(), "s/10k")
 		b.ReportMetric(took.Seconds(), "s/100k")
-		b.ReportMetric(command, "command-MB")
-		b.ReportMetric(worker, "worker-MB")
-		require.Less(b, command+worker, float64(limitMB))
+		b.ReportMetric(float64(peak.command)/1e6, "command-MB")
+		b.ReportMetric(float64(peak.worker)/1e6, "worker-MB")
+		b.ReportMetric(float64(peak.together)/1e6, "together-MB")
+		require.Less(b, max(peak.command, peak.worker, peak.together), uint64(limitMB*1e6))
 		require.LessOrEqual(b, took, 12*base)
 	}
 }
 
-func auditAtScale(b *testing.B, db string, claims int) (took time.Duration, commandMB, workerMB float64) {
+// auditMemory is resident bytes. The two processes run one binary, whose pages
+// are in each one's figure, and once in together.
+type auditMemory struct{ command, worker, together uint64 }
+
+func auditAtScale(b *testing.B, db string, claims int) (took time.Duration, peak auditMemory) {
 	b.Helper()
 	var rows strings.Builder
 	rows.WriteString("task,finished,order,total\n")
@@ -63,21 +68,26 @@ checks:
 	command := testenv.Start(b, testenv.Command(readback, w.Environ(),
 		"audit", "--claims", path, "--json", "--csv", filepath.Join(w.Dir, "audit.csv"), "--html", filepath.Join(w.Dir, "audit.html")))
 	// The peak that wait reports would include this process's own, from before the exec.
-	for ; !command.Exited(); time.Sleep(20 * time.Millisecond) {
-		commandMB = max(commandMB, auditPeakMB(command.PID()))
+	for ; !command.Exited(); time.Sleep(100 * time.Millisecond) {
+		commandPeak, commandShare := memoryOf(command.PID())
+		workerPeak, workerShare := memoryOf(worker.PID())
+		peak = auditMemory{max(peak.command, commandPeak), workerPeak, max(peak.together, commandShare+workerShare)}
 	}
 	took = time.Since(began)
 	require.Equal(b, 3, command.Wait(), command.Stderr())
 	require.Equal(b, claims*15/100, strings.Count(command.Stdout(), `"class":"false"`))
-	require.Positive(b, commandMB)
-	return took, commandMB, auditPeakMB(worker.PID())
+	require.Positive(b, min(peak.command, peak.worker, peak.together))
+	return took, peak
 }
 
-// auditPeakMB is the most memory that a process has had resident, or 0 once it is gone.
-func auditPeakMB(pid int) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kB float64
-	_, _ = fmt.Sscan(rest, &kB)
-	return kB * 1024 / 1e6
+// memoryOf gives the most that a process has had resident, and its proportional
+// share of memory now. Both are zero once it is gone.
+func memoryOf(pid int) (peak, share uint64) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, 0
+	}
+	status, _ := process.NewStatus()
+	maps, _ := process.ProcSMapsRollup()
+	return status.VmHWM, maps.Pss
 }
