@@ -155,6 +155,23 @@ func TestOnATerminal(t *testing.T) {
 	assert.Equal(t, 1, d.refunds())
 }
 
+func TestApproveOnATerminalWaitsForTheRequest(t *testing.T) {
+	d := newDesk(t)
+	testenv.Tool(t, "tmux", "install tmux")
+	d.startDev("--sandbox")
+	d.expect(0, "run", "--id", "r1", "--detach", d.write("later.yaml", `
+accept: [{id: ready, read: file.read, with: {path: go.txt}, expect: observed.size > 0, settle: 10m}]
+confirm: {by: [oncall]}`))
+	assert.Contains(t, d.expect(1, "approve", "r1", "--yes").Stderr(), "asks nothing at the moment", "a script approves nothing in advance")
+
+	approve := d.terminal("approve r1 --wait")
+	approve.await("asks nothing yet")
+	d.expect(0, "run", d.write("go.yaml", `steps: [{id: go, action: file.write, with: {path: go.txt, content: go}}]`))
+	approve.await("[y/N]")
+	approve.tmux("send-keys", "y", "Enter")
+	assert.Contains(t, approve.await("exit 0"), "completed")
+}
+
 func TestPassphraseIsAskedForAndNotShown(t *testing.T) {
 	d := newDesk(t)
 	d.tool(testenv.Tool(t, "ssh-keygen", "install openssh-client"), "-q", "-t", "ed25519", "-N", "open sesame", "-f", "locked")

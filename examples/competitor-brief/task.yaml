@@ -1,6 +1,6 @@
 goal: Brief the research channel on what three competitors have released.
 inputs:
-  from: "2026-01-01"
+  from: "2026-01-01" # year-month-day; any other spelling stops the task before it writes
   channel: "#research"
   # A release's heading, and the date in it: 2026-11-14, or June 3, 2026.
   heading: '(?m)^#{1,2} (\[?v?\d+\.\d+\.\d+.*?)\r?$'
@@ -18,7 +18,7 @@ steps:
       content: |
         # Competitor brief
 
-        Time range: ${inputs.from} to ${string(task.started_at).substring(0, 10)}
+        Time range: ${string(timestamp(inputs.from + 'T00:00:00Z')).substring(0, 10)} to ${string(task.started_at).substring(0, 10)}
 
         ${[steps.slack_go, steps.stripe_go, steps.pgx].map(log,
           cel.bind(all, regex.extractAll(log.observed.content, inputs.heading),

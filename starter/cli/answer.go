@@ -75,6 +75,9 @@ func (a *answering) run(cmd *cobra.Command, id string) (err error) {
 // the time that the person has answered, that ID stands for what they saw.
 func (a *answering) choose(cmd *cobra.Command, c *client.Client, id string) (string, error) {
 	record, err := c.Status(cmd.Context(), id)
+	if err == nil && isBusy(record) && !a.yes && interactive(cmd) {
+		record, err = awaitRequest(cmd, c, id)
+	}
 	switch {
 	case err != nil:
 		return "", err
@@ -107,6 +110,20 @@ func (a *answering) choose(cmd *cobra.Command, c *client.Client, id string) (str
 		err = errors.New("nothing was sent")
 	}
 	return request.ID, err
+}
+
+// isBusy reports whether a task is open and asks nothing.
+func isBusy(record task.Record) bool { return record.Status.Open() && len(record.Pending) == 0 }
+
+// awaitRequest follows a task until it asks or ends.
+func awaitRequest(cmd *cobra.Command, c *client.Client, id string) (record task.Record, err error) {
+	stderr(cmd).Print(terminal.Sprintf("%s asks nothing yet. Waiting until it does; Ctrl-C leaves it running.", terminal.Bold.Of(id)), "")
+	for record, err = range c.Watch(cmd.Context(), id) {
+		if err != nil || !isBusy(record) {
+			break
+		}
+	}
+	return record, err
 }
 
 func (a *answering) give(cmd *cobra.Command, c *client.Client, id string) error {
