@@ -91,7 +91,7 @@ linters:
     presets: [std-error-handling, common-false-positives]
     rules:
       # Tests and stand-ins use made-up credentials, seeded randomness and paths of their own.
-      - path: (_test\.go|^e2e/|^internal/(testenv|sandbox|harness)/)
+      - path: _test\.go|(^|/)(e2e|internal/(testenv|sandbox|harness))/
         linters: [gosec]
 
 formatters:
