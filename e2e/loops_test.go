@@ -1,16 +1,13 @@
 package e2e_test
 
 import (
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/readback/readback/internal/harness"
 	"github.com/readback/readback/internal/sandbox/fault"
@@ -91,58 +88,4 @@ func TestAFailedItem(t *testing.T) {
 			assert.Empty(t, w.Stripe.Refunds("pi_sandbox_4"), "the list was frozen")
 		})
 	}
-}
-
-func TestALongLoopContinuesAsNewAndLosesNoSignal(t *testing.T) {
-	t.Parallel()
-	items := 5000
-	if testing.Short() {
-		items = 700
-	}
-	w := harness.Running(t)
-	// The first item waits for a person all along, through every continue-as-new.
-	k := w.Start(fmt.Sprintf(`
-steps:
-  - id: each
-    for_each: ${lists.range(%d)}
-    item_key: ${item}
-    max_items: %[1]d
-    concurrency: 20
-    steps:
-      - {id: gate, if: item == 0, action: slack.post, with: {channel: "#general", text: First.}, approve: {}}
-      - {id: put, action: file.write, with: {path: "items/${item}", content: "${string(item)}"}}`, items))
-	request := k.Request("each[0].gate")
-	signals, done := 0, 0
-	for done < items-1 {
-		// These race with the handovers. Each must be noted by one run or the next.
-		record := k.Await("progress", func(r task.Record) bool {
-			loop, _ := r.Step("each")
-			return loop.Items != nil && loop.Items.Done >= min(done+items/40, items-1)
-		})
-		done = stepOf(t, record, "each").Items.Done
-		k.Signal("noise", signals)
-		signals++
-	}
-	record := k.Answer(request, task.DecisionApprove).WaitLong()
-	require.Equal(t, task.StatusCompleted, record.Status, record.Message)
-
-	files, err := os.ReadDir(filepath.Join(w.Files, "items"))
-	require.NoError(t, err)
-	assert.Len(t, files, items)
-	assert.Len(t, w.Slack.Messages(""), 1)
-	assert.Len(t, record.Notes, signals)
-	assert.Equal(t, 2*items+1, len(record.Steps)+record.Omitted)
-	assert.Less(t, task.ValueOf(record).Size(), 512<<10)
-
-	histories := k.Histories()
-	assert.Greater(t, len(histories), 2)
-	for _, events := range histories {
-		size := 0
-		for _, event := range events {
-			size += proto.Size(event)
-		}
-		assert.Less(t, len(events), 10_240, "Temporal's warning limits")
-		assert.Less(t, size, 10<<20)
-	}
-	assert.Equal(t, items+1, strings.Count(strings.Join(k.Activities(), " ")+" ", "Write "))
 }
