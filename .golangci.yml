@@ -84,14 +84,14 @@ linters:
           list-mode: lax
           files: ["**/task/**", "**/workflows/**", "**/verifiers/**", "**/activities/**", "**/worker/**", "**/starter/**", "!$test"]
           deny:
-            - {pkg: github.com/readback/readback/internal/sandbox, desc: product code never knows of a stand-in}
-            - {pkg: github.com/readback/readback/internal/devserver, desc: only the readback binary links the Temporal server}
+            - {pkg: github.com/readback/readback/internal/testkit/sandbox, desc: product code never knows of a stand-in}
+            - {pkg: github.com/readback/readback/internal/binary/devserver, desc: only the readback binary links the Temporal server}
             - {pkg: go.temporal.io/server, desc: only the readback binary links the Temporal server}
   exclusions:
     presets: [std-error-handling, common-false-positives]
     rules:
       # Tests and stand-ins use made-up credentials, seeded randomness and paths of their own.
-      - path: _test\.go|(^|/)(e2e|internal/(testenv|sandbox|harness))/
+      - path: _test\.go|(^|/)(e2e|internal/testkit)/
         linters: [gosec]
 
 formatters:

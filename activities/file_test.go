@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/activities"
-	"github.com/readback/readback/internal/sandbox"
+	"github.com/readback/readback/internal/testkit/sandbox"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
 )

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/readback/readback/activities"
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
 )

@@ -11,10 +11,10 @@ import (
 
 	"github.com/readback/readback/activities"
 	"github.com/readback/readback/activities/conformance"
-	"github.com/readback/readback/internal/sandbox/crm"
-	"github.com/readback/readback/internal/sandbox/fault"
-	"github.com/readback/readback/internal/sandbox/full"
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/sandbox/crm"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/full"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 )
 

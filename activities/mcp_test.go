@@ -20,7 +20,7 @@ import (
 
 	"github.com/readback/readback/activities"
 	"github.com/readback/readback/activities/conformance"
-	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
 	"github.com/readback/readback/task"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/activities"
-	"github.com/readback/readback/internal/testenv"
-	"github.com/readback/readback/internal/testenv/pgtest"
+	"github.com/readback/readback/internal/testkit/testenv"
+	"github.com/readback/readback/internal/testkit/testenv/pgtest"
 	"github.com/readback/readback/task"
 )
 

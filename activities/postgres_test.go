@@ -11,7 +11,7 @@ import (
 
 	"github.com/readback/readback/activities"
 	"github.com/readback/readback/activities/conformance"
-	"github.com/readback/readback/internal/testenv/pgtest"
+	"github.com/readback/readback/internal/testkit/testenv/pgtest"
 	"github.com/readback/readback/task"
 )
 

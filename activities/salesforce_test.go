@@ -14,9 +14,9 @@ import (
 
 	"github.com/readback/readback/activities"
 	"github.com/readback/readback/activities/conformance"
-	"github.com/readback/readback/internal/sandbox/fault"
-	"github.com/readback/readback/internal/sandbox/full"
-	"github.com/readback/readback/internal/sandbox/salesforce"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/full"
+	"github.com/readback/readback/internal/testkit/sandbox/salesforce"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
 )

@@ -14,8 +14,8 @@ import (
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/readback/readback/internal/sandbox/fault"
-	"github.com/readback/readback/internal/sandbox/slack"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/slack"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/readback/readback/activities"
 	"github.com/readback/readback/activities/conformance"
-	"github.com/readback/readback/internal/sandbox/fault"
-	"github.com/readback/readback/internal/testenv/sqstest"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/testenv/sqstest"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
 )

@@ -17,9 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/activities"
-	"github.com/readback/readback/internal/sandbox"
-	"github.com/readback/readback/internal/sandbox/stripe"
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/sandbox"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/activities"
-	"github.com/readback/readback/internal/sandbox"
-	"github.com/readback/readback/internal/sandbox/fault"
-	"github.com/readback/readback/internal/sandbox/stripe"
+	"github.com/readback/readback/internal/testkit/sandbox"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/activities/conformance"
-	"github.com/readback/readback/internal/sandbox/slack"
-	"github.com/readback/readback/internal/sandbox/stripe"
+	"github.com/readback/readback/internal/testkit/sandbox/slack"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
 	"github.com/readback/readback/task"
 )
 

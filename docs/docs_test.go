@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/sandbox/full"
+	"github.com/readback/readback/internal/testkit/sandbox/full"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
 )

@@ -12,9 +12,9 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/harness"
-	"github.com/readback/readback/internal/testenv"
-	"github.com/readback/readback/internal/testenv/pgtest"
+	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/testenv"
+	"github.com/readback/readback/internal/testkit/testenv/pgtest"
 )
 
 // BenchmarkAudit audits 10,000 and then 100,000 claims against PostgreSQL, 15%

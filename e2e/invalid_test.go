@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	enumspb "go.temporal.io/api/enums/v1"
 
-	"github.com/readback/readback/internal/harness"
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/readback/readback/internal/harness"
-	"github.com/readback/readback/internal/sandbox/fault"
-	"github.com/readback/readback/internal/sandbox/slack"
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/slack"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/task"
 )

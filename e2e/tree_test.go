@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/harness"
+	"github.com/readback/readback/internal/testkit/harness"
 	"github.com/readback/readback/task"
 )
 

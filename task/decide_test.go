@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/readback/readback/internal/testenv/proptest"
+	"github.com/readback/readback/internal/testkit/testenv/proptest"
 	"github.com/readback/readback/task"
 )
 

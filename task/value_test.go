@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"pgregory.net/rapid"
 
-	"github.com/readback/readback/internal/testenv/proptest"
+	"github.com/readback/readback/internal/testkit/testenv/proptest"
 	"github.com/readback/readback/task"
 )
 

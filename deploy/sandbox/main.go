@@ -11,7 +11,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/readback/readback/internal/sandbox"
+	"github.com/readback/readback/internal/testkit/sandbox"
 )
 
 func main() {

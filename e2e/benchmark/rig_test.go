@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/readback/readback/internal/polling"
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
 	"github.com/readback/readback/worker/host"

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/workflowservice/v1"
 
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/task"
 )

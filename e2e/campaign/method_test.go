@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
 	"github.com/readback/readback/task"
 )
 
@@ -15,7 +15,7 @@ func TestTheCheckerSharesNoCodeWithWhatItChecks(t *testing.T) {
 	t.Parallel()
 	linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-test", ".").Output()
 	require.NoError(t, err)
-	assert.Contains(t, string(linked), "readback/internal/sandbox\n")
+	assert.Contains(t, string(linked), "readback/internal/testkit/sandbox\n")
 	assert.NotRegexp(t, `readback/(verifiers|activities|workflows|internal/ledger)`, string(linked))
 }
 

@@ -3,12 +3,12 @@ package campaign_test
 import (
 	"fmt"
 
-	"github.com/readback/readback/internal/sandbox/crm"
-	"github.com/readback/readback/internal/sandbox/fault"
-	"github.com/readback/readback/internal/sandbox/salesforce"
-	"github.com/readback/readback/internal/sandbox/slack"
-	"github.com/readback/readback/internal/sandbox/stripe"
-	"github.com/readback/readback/internal/testenv/sqstest"
+	"github.com/readback/readback/internal/testkit/sandbox/crm"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/salesforce"
+	"github.com/readback/readback/internal/testkit/sandbox/slack"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
+	"github.com/readback/readback/internal/testkit/testenv/sqstest"
 )
 
 // object is a JSON object.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
 )
 
 const (

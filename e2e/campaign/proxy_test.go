@@ -17,7 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
 )
 
 // proxy stands between the writers and a real PostgreSQL server, and brings

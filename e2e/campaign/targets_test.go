@@ -22,13 +22,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/sandbox"
-	"github.com/readback/readback/internal/sandbox/crm"
-	"github.com/readback/readback/internal/sandbox/salesforce"
-	"github.com/readback/readback/internal/sandbox/stripe"
-	"github.com/readback/readback/internal/testenv"
-	"github.com/readback/readback/internal/testenv/pgtest"
-	"github.com/readback/readback/internal/testenv/sqstest"
+	"github.com/readback/readback/internal/testkit/sandbox"
+	"github.com/readback/readback/internal/testkit/sandbox/crm"
+	"github.com/readback/readback/internal/testkit/sandbox/salesforce"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
+	"github.com/readback/readback/internal/testkit/testenv"
+	"github.com/readback/readback/internal/testkit/testenv/pgtest"
+	"github.com/readback/readback/internal/testkit/testenv/sqstest"
 )
 
 // targets is a fresh set of every system. What each holds is taken from its own

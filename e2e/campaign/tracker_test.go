@@ -9,8 +9,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/readback/readback/internal/sandbox"
-	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
 )
 
 const opOpenTicket = "tracker.open"

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 	enumspb "go.temporal.io/api/enums/v1"
 
-	"github.com/readback/readback/internal/sandbox/fault"
-	"github.com/readback/readback/internal/sandbox/slack"
-	"github.com/readback/readback/internal/sandbox/stripe"
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/slack"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/harness"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/testenv"
-	"github.com/readback/readback/internal/testenv/pgtest"
+	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/testenv"
+	"github.com/readback/readback/internal/testkit/testenv/pgtest"
 	"github.com/readback/readback/task"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/readback/readback/internal/harness"
+	"github.com/readback/readback/internal/testkit/harness"
 	"github.com/readback/readback/task"
 )
 

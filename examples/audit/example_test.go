@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/harness"
-	"github.com/readback/readback/internal/testenv/pgtest"
+	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/testenv/pgtest"
 	"github.com/readback/readback/starter/audit"
 	"github.com/readback/readback/starter/cli"
 	"github.com/readback/readback/task"

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/harness"
-	"github.com/readback/readback/internal/sandbox/model"
+	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/sandbox/model"
 	"github.com/readback/readback/task"
 )
 

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/internal/harness"
-	"github.com/readback/readback/internal/sandbox/crm"
-	"github.com/readback/readback/internal/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/sandbox/crm"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
 	"github.com/readback/readback/task"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/readback/readback/internal/harness"
-	"github.com/readback/readback/internal/sandbox/fault"
-	"github.com/readback/readback/internal/sandbox/service"
+	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/service"
 	"github.com/readback/readback/task"
 )
 

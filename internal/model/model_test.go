@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/internal/model"
-	"github.com/readback/readback/internal/sandbox"
-	"github.com/readback/readback/internal/sandbox/fault"
-	scripted "github.com/readback/readback/internal/sandbox/model"
+	"github.com/readback/readback/internal/testkit/sandbox"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	scripted "github.com/readback/readback/internal/testkit/sandbox/model"
 	"github.com/readback/readback/task"
 )
 

@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/activities"
-	"github.com/readback/readback/internal/sandbox"
-	"github.com/readback/readback/internal/sandbox/slack"
 	"github.com/readback/readback/internal/slackapp"
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/sandbox"
+	"github.com/readback/readback/internal/testkit/sandbox/slack"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 )
 

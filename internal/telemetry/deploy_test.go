@@ -16,7 +16,7 @@ import (
 
 	"github.com/readback/readback/activities"
 	"github.com/readback/readback/internal/telemetry"
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 )
 

@@ -20,8 +20,8 @@ import (
 
 	"github.com/readback/readback/activities"
 	"github.com/readback/readback/internal/telemetry"
-	"github.com/readback/readback/internal/testenv"
-	"github.com/readback/readback/internal/testenv/otlptest"
+	"github.com/readback/readback/internal/testkit/testenv"
+	"github.com/readback/readback/internal/testkit/testenv/otlptest"
 	"github.com/readback/readback/task"
 )
 

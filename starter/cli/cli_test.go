@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 )
 

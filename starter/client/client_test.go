@@ -13,7 +13,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/readback/readback/internal/testenv"
+	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/task"
 )

@@ -1,0 +1,153 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	sdk "go.temporal.io/sdk/client"
+
+	"github.com/readback/readback/internal/binary/devserver"
+	"github.com/readback/readback/internal/shell"
+	"github.com/readback/readback/internal/testkit/sandbox/full"
+	"github.com/readback/readback/worker/config"
+	"github.com/readback/readback/worker/host"
+)
+
+// stackOptions say which parts of a stack run, and where.
+type stackOptions struct {
+	server            devserver.Options
+	sandbox, noWorker bool
+	scriptedModels    bool // Otherwise a real model can work against the stand-ins.
+	sandboxPort       int
+	config, taskQueue string
+	getenv            func(string) string
+	logger            *slog.Logger // nil leaves logging to the worker's settings.
+}
+
+// stack is all that a task needs, in one process.
+type stack struct {
+	server   *devserver.Server
+	sandbox  *full.Sandbox
+	worker   *host.Worker
+	settings config.Config
+	// files is the root of the file connection, unless the settings name their own.
+	files string
+	// envFile sets a shell up to use the sandbox.
+	envFile string
+}
+
+func startStack(ctx context.Context, options stackOptions) (*stack, error) {
+	s := &stack{}
+	if err := s.start(ctx, options); err != nil {
+		s.stop()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return s, nil
+}
+
+func (s *stack) start(ctx context.Context, options stackOptions) (err error) {
+	// The server goes first because it locks the directory.
+	if s.server, err = devserver.Start(ctx, options.server); err != nil {
+		return advise(err)
+	}
+	dir, err := filepath.Abs(options.server.Dir)
+	if err != nil {
+		return err
+	}
+	env := map[string]string{}
+	if options.sandbox {
+		if env, err = s.startSandbox(options.sandboxPort, dir); err != nil {
+			return err
+		}
+	}
+	if options.scriptedModels {
+		maps.Copy(env, s.sandbox.Model.Env())
+	}
+	if options.noWorker {
+		return nil
+	}
+	s.files = cmp.Or(options.getenv(filesVariable), env[filesVariable])
+	if s.files == "" {
+		s.files = filepath.Join(dir, "files")
+		if err := os.MkdirAll(s.files, 0o700); err != nil {
+			return err
+		}
+	}
+	env[filesVariable] = s.files
+
+	// The sandbox's variables win, so that a real token in the shell is never used with it.
+	s.settings, err = config.Load(options.config, func(name string) string { return cmp.Or(env[name], options.getenv(name)) })
+	if err != nil {
+		return err
+	}
+	s.settings.Ledger = cmp.Or(s.settings.Ledger, filepath.Join(dir, "ledger.db"))
+	s.worker, err = host.Start(ctx, host.Options{
+		Config: s.settings, TaskQueue: options.taskQueue, Logger: options.logger,
+		Temporal: sdk.Options{HostPort: s.server.Address, Namespace: devserver.Namespace},
+	})
+	return err
+}
+
+const filesVariable = "READBACK_FILES_ROOT"
+
+// startSandbox returns the variables that point a worker at the stand-ins, and
+// also writes them to a file for a worker in another process.
+func (s *stack) startSandbox(port int, dir string) (env map[string]string, err error) {
+	dir = filepath.Join(dir, "sandbox")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if s.sandbox, err = full.Start(port, dir); err != nil {
+		if _, listening := errors.AsType[*net.OpError](err); listening {
+			err = fmt.Errorf("%w; choose another port with --sandbox-port", err)
+		}
+		return nil, err
+	}
+	env = s.sandbox.Env()
+	env["READBACK_CONFIG"] = filepath.Join(dir, config.DefaultFile)
+	var script strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		fmt.Fprintf(&script, "export %s=%s\n", name, shell.Quote(env[name]))
+	}
+	s.envFile = filepath.Join(dir, "env")
+	return env, errors.Join(
+		os.WriteFile(env["READBACK_CONFIG"], s.sandbox.Settings(), 0o600),
+		os.WriteFile(s.envFile, []byte(script.String()), 0o600),
+	)
+}
+
+// stop lets writes in flight finish while their targets and the server are still there.
+func (s *stack) stop() {
+	if s.worker != nil {
+		s.worker.Stop()
+	}
+	if s.sandbox != nil {
+		s.sandbox.Close()
+	}
+	if s.server != nil {
+		s.server.Stop()
+	}
+}
+
+// advise names the flag that gets around an error of the server.
+func advise(err error) error {
+	port, taken := errors.AsType[*devserver.PortError](err)
+	switch {
+	case taken && port.UI:
+		return fmt.Errorf("%w; choose another for the web UI with --ui-port", err)
+	case taken:
+		return fmt.Errorf("%w; choose another with --port, or if Temporal runs there, use `readback worker`", err)
+	case errors.Is(err, devserver.ErrDirInUse):
+		return fmt.Errorf("%w; stop that one, or choose another directory with --data", err)
+	}
+	return err
+}
