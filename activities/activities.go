@@ -170,4 +170,4 @@ func found[T any](row *T, err error) (*T, error) {
 	return row, err
 }
 
-func now() time.Time { return time.Now().UTC() }
+func (a *Activities) now() time.Time { return a.ledger.Now() }

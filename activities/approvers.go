@@ -101,7 +101,7 @@ func (a *Activities) Click(ctx context.Context, namespace, taskID, request strin
 		if _, err := tx.Task(ref); err != nil {
 			return fmt.Errorf("task %q: %w", taskID, err)
 		}
-		return ledger.ClickOf(answer).Put(tx, ref, now())
+		return ledger.ClickOf(answer).Put(tx, ref, a.now())
 	})
 	return answer, err
 }

@@ -56,7 +56,7 @@ func (a *Activities) beginAudit(tx *ledger.Tx, c caller, in wire.OpenAuditInput)
 		}}
 	}
 	audit.Origin, audit.Request = in.Origin, request
-	summary.Status, summary.StartedAt = task.StatusRunning, now()
+	summary.Status, summary.StartedAt = task.StatusRunning, a.now()
 	summary.Add(task.AuditTrue, 0)
 	if request.Claims != nil {
 		summary.File, audit.Listed = request.Claims.File, true
@@ -104,7 +104,7 @@ func (a *Activities) listAuditPage(ctx context.Context, c caller, from *ledger.A
 func (a *Activities) endAudit(ctx context.Context, c caller, _ wire.Pin) (wire.AuditProgress, error) {
 	audit, err := a.updateAudit(ctx, c, func(_ *ledger.Tx, audit *ledger.Audit) error {
 		if s := &audit.Summary; s.Status.Open() {
-			if s.Status, s.EndedAt = s.Ending(), now(); s.Done() < s.Total {
+			if s.Status, s.EndedAt = s.Ending(), a.now(); s.Done() < s.Total {
 				s.Status = task.StatusCancelled
 			}
 		}

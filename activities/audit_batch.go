@@ -86,7 +86,7 @@ func (b *auditBatch) readAll(ctx context.Context, subjects []*ledger.Subject) {
 	}
 	slots := make(chan struct{}, cmp.Or(b.request.Concurrency, task.DefaultAuditConcurrency))
 	var reads sync.WaitGroup
-	end, next := now().Add(auditBatchTime), time.Time{}
+	end, next := time.Now().Add(auditBatchTime), time.Time{}
 	defer func() {
 		reads.Wait()
 		b.keepQuiet(next)
@@ -96,10 +96,10 @@ func (b *auditBatch) readAll(ctx context.Context, subjects []*ledger.Subject) {
 			next = s.Due
 		}
 		slots <- struct{}{}
-		if next.After(end) || i > 0 && now().After(end) || !auditSleep(ctx, time.Until(next)) || b.stopped() {
+		if next.After(end) || i > 0 && time.Now().After(end) || !auditSleep(ctx, time.Until(next)) || b.stopped() {
 			return
 		}
-		next = now().Add(interval)
+		next = time.Now().Add(interval)
 		reads.Go(func() {
 			defer func() { <-slots }()
 			b.readOne(ctx, s)
@@ -146,8 +146,8 @@ func (b *auditBatch) store(tx *ledger.Tx, audit *ledger.Audit) error {
 func (b *auditBatch) observe(ctx context.Context, s *ledger.Subject, call Call, timeout task.Duration, read func(context.Context) task.Finding) (task.Finding, error) {
 	call.Phase, read = PhaseAudit, recovering(read)
 	finding, busy := b.look(ctx, call, min(timeout, auditReadTime), read)
-	for giveUp := now().Add(auditPatience); busy > 0; finding, busy = b.look(ctx, call, min(timeout, auditReadTime), read) {
-		if back := now().Add(busy.Std()); back.After(giveUp) || !auditSleep(ctx, busy.Std()) || b.stopped() {
+	for giveUp := time.Now().Add(auditPatience); busy > 0; finding, busy = b.look(ctx, call, min(timeout, auditReadTime), read) {
+		if back := time.Now().Add(busy.Std()); back.After(giveUp) || !auditSleep(ctx, busy.Std()) || b.stopped() {
 			b.keepQuiet(back)
 			return finding, errAuditLater
 		}
@@ -158,12 +158,12 @@ func (b *auditBatch) observe(ctx context.Context, s *ledger.Subject, call Call, 
 	limit := auditTries
 	if finding.RetryAfter > 0 {
 		limit = auditThrottledTries
-		b.keepQuiet(now().Add(min(finding.RetryAfter.Std(), maxAuditPause)))
+		b.keepQuiet(time.Now().Add(min(finding.RetryAfter.Std(), maxAuditPause)))
 	}
 	if s.Tries++; s.Tries >= limit {
 		return finding, ctx.Err()
 	}
-	s.Due = now().Add(time.Duration(s.Tries) * time.Second)
+	s.Due = time.Now().Add(time.Duration(s.Tries) * time.Second)
 	return finding, errAuditLater
 }
 
@@ -184,7 +184,7 @@ func recovering(read func(context.Context) task.Finding) func(context.Context) t
 func (b *auditBatch) keepQuiet(until time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if until.After(b.quietUntil) && until.After(now()) {
+	if until.After(b.quietUntil) && until.After(time.Now()) {
 		b.quietUntil = until
 	}
 }
@@ -192,7 +192,7 @@ func (b *auditBatch) keepQuiet(until time.Time) {
 func (b *auditBatch) stopped() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.err != nil || now().Before(b.quietUntil)
+	return b.err != nil || time.Now().Before(b.quietUntil)
 }
 
 // auditSleep reports false if the activity or its worker is told to stop.

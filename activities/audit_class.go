@@ -60,7 +60,7 @@ func classifyUnproven(tx *ledger.Tx, w *ledger.Write, f task.Finding) (class tas
 		return task.AuditDrifted, "it was given up as having had no effect, and has landed since", err
 	case f.Verdict == task.VerdictMatched:
 		return task.AuditLanded, "it has landed; resume its task to go on", nil
-	case inFlight(w) && !w.Retired:
+	case inFlight(w, tx.Now()) && !w.Retired:
 		return task.AuditUnreadable, "its request may still be on its way", nil
 	case ownEffect:
 		return task.AuditNotLanded, "it was never verified, and what landed is not what was asked for", nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -123,7 +124,7 @@ func (b *auditBatch) conclude(tx *ledger.Tx, n int, before *ledger.Task, w *ledg
 	if err != nil {
 		return entry, err
 	}
-	if letter := auditLetter(t, w, entry); letter != nil {
+	if letter := auditLetter(t, w, entry, tx.Now()); letter != nil {
 		entry.DeadLetter = letter.ID
 		// One that a person has closed stays closed.
 		known, err := found(tx.Letter(t.Namespace, letter.ID))
@@ -149,9 +150,9 @@ func (b *auditBatch) conclude(tx *ledger.Tx, n int, before *ledger.Task, w *ledg
 }
 
 // auditLetter is the dead letter that an entry calls for, or nil.
-func auditLetter(t *ledger.Task, w *ledger.Write, entry task.AuditEntry) *task.DeadLetter {
+func auditLetter(t *ledger.Task, w *ledger.Write, entry task.AuditEntry, now time.Time) *task.DeadLetter {
 	letter := &task.DeadLetter{
-		TaskID: t.ID, Step: w.Key.Step, Operation: w.Operation, IdempotencyKey: entry.Claim, OpenedAt: now(), Sends: sendsOf(w),
+		TaskID: t.ID, Step: w.Key.Step, Operation: w.Operation, IdempotencyKey: entry.Claim, OpenedAt: now, Sends: sendsOf(w),
 		Expected: entry.Expected, Observed: entry.Observed, Diff: append([]task.Difference{}, entry.Diff...), Copies: entry.Copies,
 	}
 	switch {

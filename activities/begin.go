@@ -40,7 +40,7 @@ func (a *Activities) begin(ctx context.Context, c caller, in wire.BeginInput) (w
 		record.Goal, record.Problems = task.ClipText(o.document.Goal, wire.MaxShown), wrong.problems[:min(len(wrong.problems), maxProblems)]
 		record.Outcome = task.Outcome{Status: task.StatusInvalid, Code: wrong.code, Message: task.ClipText(record.Problems.Error(), wire.MaxShown)}
 		record.NextAction = "Correct the input and start the task again. This run changed nothing."
-		record.StartedAt, record.EndedAt = now(), now()
+		record.StartedAt, record.EndedAt = a.now(), a.now()
 		a.options.Observer.Ended(ctx, record)
 		o.out, err = wire.Begun{Closed: &record}, nil
 	}
@@ -118,7 +118,7 @@ func (o *opening) create(tx *ledger.Tx) error {
 	if o.resume != nil || !o.hasContract() {
 		return invalidf(task.CodeInvalidResume, "resume", "the ledger holds no task %q in namespace %s", o.ID, o.Namespace)
 	}
-	t := &ledger.Task{Ref: o.Ref, Status: task.StatusRunning, StartedAt: now(), Budget: o.document.Budget, Run: o.run}
+	t := &ledger.Task{Ref: o.Ref, Status: task.StatusRunning, StartedAt: tx.Now(), Budget: o.document.Budget, Run: o.run}
 	o.describe(t, o.document)
 	if err := tx.AddTask(t); err != nil {
 		return err

@@ -38,7 +38,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 		return err
 	}
 	tally := w.Tally()
-	c.send = task.Send{Number: c.Send, ClaimedAt: now(), Reply: task.Reply{Class: task.ReplyUnknown}}
+	c.send = task.Send{Number: c.Send, ClaimedAt: tx.Now(), Reply: task.Reply{Class: task.ReplyUnknown}}
 	c.send.Deadline = c.send.ClaimedAt.Add(c.Timeout.Std())
 	if err := c.checkTurn(t, w, tally); err != nil {
 		return err
@@ -120,7 +120,7 @@ func (c *claim) holdOnce(tx *ledger.Tx, w *ledger.Write) (adopt *ledger.Write, e
 			free = append(free, once)
 		case holder.Operation != c.Operation || holder.Args != c.Args || !w.Tally().NoEffect():
 			return nil, refuse(task.StatusBlocked, task.CodeOnceHeld, "once %q is held by %s, which is a different write", once, holder.Key)
-		case inFlight(holder):
+		case inFlight(holder, c.send.ClaimedAt):
 			// The longer the holder has taken, the less often it is worth asking.
 			pause := min(max(c.send.ClaimedAt.Sub(holder.ClaimedAt())/2, task.Backoff(1)), time.Hour)
 			return nil, refusal{wire.Refusal{RetryAfter: task.Duration(pause), Waiting: holder.Key.String() + ", which holds the same once"}}
@@ -136,10 +136,10 @@ func (c *claim) holdOnce(tx *ledger.Tx, w *ledger.Write) (adopt *ledger.Write, e
 
 // inFlight reports whether a write's own task may still be working on it. A
 // terminated task never says that it has stopped, hence the bound in time.
-func inFlight(w *ledger.Write) bool {
+func inFlight(w *ledger.Write, now time.Time) bool {
 	const grace = time.Minute
 	last := w.Sends[len(w.Sends)-1]
-	return w.Proof == nil && w.Ended == nil && now().Before(last.Deadline.Add(w.Settle.Std()+grace))
+	return w.Proof == nil && w.Ended == nil && now.Before(last.Deadline.Add(w.Settle.Std()+grace))
 }
 
 func (c *claim) checkMoney(t *ledger.Task, w *ledger.Write) error {

@@ -48,7 +48,7 @@ func (a *Activities) command(tx *ledger.Tx, namespace string, request task.Opera
 			return reply, err
 		}
 		if request.Command == task.CommandCloseLetter && letter.ClosedAt.IsZero() {
-			letter.ClosedAt, letter.ClosedBy, letter.Reason = now(), request.By, request.Reason
+			letter.ClosedAt, letter.ClosedBy, letter.Reason = a.now(), request.By, request.Reason
 			err = tx.PutLetter(namespace, letter)
 		}
 		return task.OperatorReply{Letters: []task.DeadLetter{*letter}}, err

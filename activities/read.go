@@ -39,7 +39,7 @@ func (a *Activities) inspect(ctx context.Context, c caller, in wire.ReadInput) (
 	op, err := a.registry.find(in.Operation, task.KindRead)
 	if err != nil {
 		out.Finding = verifiers.Unreadable(err)
-		out.Finding.At = now()
+		out.Finding.At = a.now()
 		return out, nil
 	}
 	scope, err := a.hydrate(ctx, c.Ref, in.Scope)

@@ -66,7 +66,7 @@ func (o *opening) resumer(t *ledger.Task, resume task.Resume) (*task.Authority, 
 		if err := o.approvers.verify(resume.By, resume.SignedText(o.Namespace, o.ID), resume.Signature); err != nil {
 			return nil, invalidf(task.CodeInvalidResume, "resume.signature", "%v", err)
 		}
-		if now().Sub(resume.SignedAt).Abs() > task.SignatureLifetime || slices.Contains(t.Resumes, signedDigest(o.Ref, resume)) {
+		if o.now().Sub(resume.SignedAt).Abs() > task.SignatureLifetime || slices.Contains(t.Resumes, signedDigest(o.Ref, resume)) {
 			return nil, invalidf(task.CodeInvalidResume, "resume.signature", "works once, and for %s; sign the resume again", task.Duration(task.SignatureLifetime))
 		}
 		by.Proof = task.ProofVerified

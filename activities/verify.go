@@ -24,7 +24,7 @@ func (a *Activities) verify(ctx context.Context, c caller, in wire.VerifyInput) 
 	switch {
 	case superseded || w.Undone:
 	case w.Tally().Sends == 0 && w.Adopted == nil:
-		finding = task.Finding{Verdict: task.VerdictAbsent, Message: "no request has left", At: now()}
+		finding = task.Finding{Verdict: task.VerdictAbsent, Message: "no request has left", At: a.now()}
 	default:
 		if finding, state.Busy, err = a.readBack(ctx, w, PhaseVerify); err != nil || state.Busy > 0 {
 			return state, err
@@ -66,7 +66,7 @@ func (a *Activities) settleClaims(ctx context.Context, c caller, in wire.VerifyI
 		if w, err = loadWrite(tx, t, in.Key); err != nil {
 			return err
 		}
-		for at := now(); len(w.Sends) < in.Send; {
+		for at := a.now(); len(w.Sends) < in.Send; {
 			w.Sends = append(w.Sends, task.Send{Number: len(w.Sends) + 1, ClaimedAt: at, Deadline: at, RepliedAt: at, Reply: task.Reply{Class: task.ReplyVoid}})
 		}
 		return errors.Join(tx.PutWrite(w), tx.PutTask(t))
@@ -79,7 +79,7 @@ func (a *Activities) readBack(ctx context.Context, w *ledger.Write, phase Phase)
 	op, err := a.registry.find(w.Operation, task.KindWrite)
 	if err != nil {
 		finding = verifiers.Unreadable(err)
-		finding.At = now()
+		finding.At = a.now()
 		return finding, 0, nil
 	}
 	lookup := Lookup{Operation: w.Operation, Write: traces(w), Verify: w.Verify, Expect: w.Expect}
@@ -106,7 +106,7 @@ func (a *Activities) look(ctx context.Context, call Call, timeout task.Duration,
 	ctx, cancel := context.WithTimeout(ctx, wire.ReadTimeout(timeout))
 	defer cancel()
 	ctx, done := a.options.Observer.Reading(ctx, call)
-	began := now()
+	began := a.now()
 	finding := read(ctx)
 	finding.At = began
 	done(finding)

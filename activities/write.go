@@ -143,10 +143,12 @@ func fingerprint(f task.Finding) string {
 }
 
 func (a *Activities) request(ctx context.Context, call Call, c *claim) (reply task.Reply) {
-	if !now().Before(c.send.Deadline) {
+	// The wall clock is read first, so that a worker that stalls here gains no time.
+	began, left := time.Now(), c.send.Deadline.Sub(a.now())
+	if left <= 0 {
 		return task.Reply{Class: task.ReplyThrottled, Code: "timeout", Message: "the claim ran out before the request left"}
 	}
-	ctx, cancel := context.WithDeadline(ctx, c.send.Deadline)
+	ctx, cancel := context.WithDeadline(ctx, began.Add(left))
 	defer cancel()
 	ctx, done := a.options.Observer.Sending(ctx, call)
 	defer func() { done(reply) }()
@@ -159,7 +161,7 @@ const replyPatience = 20 * time.Second
 
 // recordReply stores a reply even for a stale run: the request was made.
 func (a *Activities) recordReply(ctx context.Context, c caller, in wire.WriteInput, reply task.Reply) error {
-	repliedAt := now()
+	repliedAt := a.now()
 	ctx, cancel := context.WithTimeout(ctx, replyPatience)
 	defer cancel()
 	for try := 1; ; try++ {

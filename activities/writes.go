@@ -140,7 +140,7 @@ func (a *Activities) countFailure(tx *ledger.Tx, connection string) error {
 	if err != nil || failures < a.options.Breaker.Failures {
 		return err
 	}
-	return tx.OpenCircuit(connection, now().Add(a.options.Breaker.Cooldown))
+	return tx.OpenCircuit(connection, a.now().Add(a.options.Breaker.Cooldown))
 }
 
 func (a *Activities) listWrites(ctx context.Context, c caller, in wire.ListInput) (page []wire.Listed, err error) {

@@ -45,7 +45,7 @@ func (tx *Tx) Audits(namespace string, limit int) ([]*Audit, error) {
 func (tx *Tx) PutAudit(a *Audit) error {
 	return tx.put(a, `INSERT INTO audits (namespace, id, status, updated_at, state) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (namespace, id) DO UPDATE SET status = $3, updated_at = $4, state = $5`,
-		a.Namespace, a.Summary.ID, string(a.Summary.Status), micros(time.Now()))
+		a.Namespace, a.Summary.ID, string(a.Summary.Status), micros(tx.Now()))
 }
 
 // AddSubjects numbers claims and appends them to an audit, which is then to be stored.

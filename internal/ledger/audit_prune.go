@@ -18,7 +18,7 @@ const (
 func (l *Ledger) ExpireAudits(ctx context.Context, namespace string) error {
 	_, err := l.dropAudits(ctx, false, `SELECT state FROM audits WHERE namespace = $1 AND (updated_at < $2 OR status NOT IN ('', 'running')
 		AND id NOT IN (SELECT id FROM audits WHERE namespace = $1 AND status NOT IN ('', 'running') ORDER BY updated_at DESC LIMIT $3))`,
-		namespace, micros(time.Now().Add(-auditLifetime)), AuditsKept)
+		namespace, micros(l.Now().Add(-auditLifetime)), AuditsKept)
 	return err
 }
 

@@ -27,6 +27,7 @@ var ErrNotFound = errors.New("not in the ledger")
 type Ledger struct {
 	id       string
 	postgres bool
+	clock    func() time.Time
 	// SQLite has one writer at a time, so its writers queue for one connection
 	// rather than poll for the file's lock.
 	writer, reader *sql.DB
@@ -35,6 +36,11 @@ type Ledger struct {
 // Open opens a postgres:// URL or the path of a SQLite file, and creates or
 // migrates the schema. Its errors never hold a password.
 func Open(ctx context.Context, location string) (*Ledger, error) {
+	return OpenWithClock(ctx, location, time.Now)
+}
+
+// OpenWithClock is [Open] for a ledger whose time is not the wall clock's.
+func OpenWithClock(ctx context.Context, location string, clock func() time.Time) (*Ledger, error) {
 	open := openSQLite
 	if strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://") {
 		open = openPostgres
@@ -45,6 +51,7 @@ func Open(ctx context.Context, location string) (*Ledger, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ledger: %w", err)
 	}
+	l.clock = clock
 	if err := l.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("ledger %s: %w", name, err), l.Close())
 	}
@@ -103,6 +110,10 @@ func openSQLite(path string) (*Ledger, string, error) {
 
 // ID is random, and names this ledger for as long as it exists.
 func (l *Ledger) ID() string { return l.id }
+
+// Now is the time that rows are stamped with. The activities read it too, so
+// that claims, deadlines and findings share one clock.
+func (l *Ledger) Now() time.Time { return l.clock().UTC() }
 
 // Ping checks that the ledger can be read and is still the one that was opened.
 func (l *Ledger) Ping(ctx context.Context) error {

@@ -55,13 +55,13 @@ func (tx *Tx) Task(ref Ref) (*Task, error) {
 // AddTask stores a new task. It fails if another transaction has just done so.
 func (tx *Tx) AddTask(t *Task) error {
 	return tx.put(t, `INSERT INTO tasks (namespace, id, status, updated_at, state) VALUES ($1, $2, $3, $4, $5)`,
-		t.Namespace, t.ID, string(t.Status), micros(time.Now()))
+		t.Namespace, t.ID, string(t.Status), micros(tx.Now()))
 }
 
 // PutTask stores the changes to a task.
 func (tx *Tx) PutTask(t *Task) error {
 	return tx.put(t, `UPDATE tasks SET status = $3, updated_at = $4, state = $5 WHERE namespace = $1 AND id = $2`,
-		t.Namespace, t.ID, string(t.Status), micros(time.Now()))
+		t.Namespace, t.ID, string(t.Status), micros(tx.Now()))
 }
 
 // Document names a value of type T that belongs to a task.

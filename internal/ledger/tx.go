@@ -21,13 +21,15 @@ type Tx struct {
 	}
 	// lock ends a SELECT whose row must not change before the commit.
 	lock string
+	// Now is the ledger's clock.
+	Now func() time.Time
 }
 
 // Update runs change in one transaction, which is durable when Update returns
 // nil. Changes to one task exclude each other from their call of [Tx.Task] on.
 func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
 	var options sql.TxOptions
-	tx := Tx{ctx: ctx}
+	tx := Tx{ctx: ctx, Now: l.Now}
 	if l.postgres {
 		options.Isolation, tx.lock = sql.LevelReadCommitted, " FOR UPDATE"
 	}
@@ -45,7 +47,7 @@ func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
 
 // View runs look on what is committed. It takes no lock, and is no snapshot.
 func (l *Ledger) View(ctx context.Context, look func(*Tx) error) error {
-	return look(&Tx{ctx: ctx, db: l.reader})
+	return look(&Tx{ctx: ctx, db: l.reader, Now: l.Now})
 }
 
 func (tx *Tx) exec(query string, args ...any) error {
