@@ -28,15 +28,15 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// statusError is either SDK's error for an HTTP status.
-type statusError struct {
-	response *http.Response
-	// detail is the body, or the part of it that the SDK kept.
-	detail string
+// StatusError is a provider's refusal by HTTP status.
+type StatusError struct {
+	Response *http.Response
+	// Detail is the body, or the part of it that the SDK kept.
+	Detail string
 }
 
-func (e statusError) Error() string {
-	return fmt.Sprintf("the provider answered %d: %s", e.response.StatusCode, e.detail)
+func (e StatusError) Error() string {
+	return fmt.Sprintf("the provider answered %d: %s", e.Response.StatusCode, e.Detail)
 }
 
 // Only OpenAI has a code for an overflow. The rest are the words of Anthropic,
@@ -47,6 +47,9 @@ var (
 )
 
 func classify(err error, secret string) *Error {
+	if classed, ok := errors.AsType[*Error](err); ok {
+		return classed
+	}
 	// The URL may hold a password.
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
@@ -57,23 +60,23 @@ func classify(err error, secret string) *Error {
 	}
 	e.Message = task.ClipText(e.Message, 1000)
 
-	refused, ok := errors.AsType[statusError](err)
+	refused, ok := errors.AsType[StatusError](err)
 	if !ok {
 		failed, ok := errors.AsType[*net.OpError](err)
 		e.MaybeBilled = !ok || failed.Op != "dial"
 		return e
 	}
-	switch status := refused.response.StatusCode; {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusPaymentRequired, noCredit.MatchString(refused.detail):
+	switch status := refused.Response.StatusCode; {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusPaymentRequired, noCredit.MatchString(refused.Detail):
 		e.Code = task.CodeModelDenied
 	case status == http.StatusTooManyRequests:
 		e.Throttled = true
-	case status == http.StatusRequestEntityTooLarge, overflow.MatchString(refused.detail):
+	case status == http.StatusRequestEntityTooLarge, overflow.MatchString(refused.Detail):
 		e.Code = task.CodeContextOverflow
 	case status < 500 && status != http.StatusRequestTimeout && status != http.StatusConflict:
 		e.Code = task.CodeModelRejected
 	}
-	if seconds, err := strconv.ParseUint(refused.response.Header.Get("Retry-After"), 10, 16); err == nil {
+	if seconds, err := strconv.ParseUint(refused.Response.Header.Get("Retry-After"), 10, 16); err == nil {
 		e.RetryAfter = time.Duration(seconds) * time.Second
 	}
 	return e

@@ -1,6 +1,7 @@
-// Package model talks to Anthropic and to OpenAI-compatible Chat Completions
-// servers through their official SDKs. One call makes one request: whether to
-// try again is the workflow's decision, because every request costs money.
+// Package model describes a conversation with a language model in no provider's
+// format. Its subpackages speak to the providers, so that it links no SDK. One
+// call makes one request: whether to try again is the workflow's decision,
+// because every request costs money.
 package model
 
 import (
@@ -54,9 +55,9 @@ type Call struct {
 	Arguments string `json:"arguments"`
 }
 
-// object returns the arguments as a provider takes them back. Both refuse a
+// Object returns the arguments as a provider takes them back. Both refuse a
 // conversation with broken ones, though they let the model write them.
-func (c Call) object() json.RawMessage {
+func (c Call) Object() json.RawMessage {
 	if json.Valid([]byte(c.Arguments)) && strings.HasPrefix(strings.TrimSpace(c.Arguments), "{") {
 		return json.RawMessage(c.Arguments)
 	}
@@ -102,10 +103,22 @@ func (u Usage) Prompt() int64 { return u.Input + u.CacheRead + u.CacheWrite }
 // Total is every token that went in or came out.
 func (u Usage) Total() int64 { return u.Prompt() + u.Output }
 
+// Client makes one request of one model. It reports an HTTP status as a
+// [StatusError], or any failure that it has classed itself as an [*Error].
+type Client interface {
+	Ask(ctx context.Context, request Request) (Reply, error)
+}
+
+// ClientFunc is a function that serves as a [Client].
+type ClientFunc func(context.Context, Request) (Reply, error)
+
+// Ask implements [Client].
+func (f ClientFunc) Ask(ctx context.Context, request Request) (Reply, error) { return f(ctx, request) }
+
 // Model is one configured model.
 type Model struct {
 	config Config
-	ask    func(context.Context, Request) (Reply, error)
+	client Client
 }
 
 // Prices returns the model's prices, or nil if the settings give none.
@@ -116,7 +129,7 @@ func (m *Model) MaxOutputTokens() int64 { return m.config.MaxOutputTokens }
 
 // Ask makes one request. The error is always an [*Error].
 func (m *Model) Ask(ctx context.Context, request Request) (Reply, error) {
-	reply, err := m.ask(ctx, request)
+	reply, err := m.client.Ask(ctx, request)
 	if err != nil {
 		return Reply{}, classify(err, m.config.APIKey)
 	}
@@ -174,8 +187,8 @@ func (m Message) Estimate() int64 {
 	return int64(size / bytesPerToken)
 }
 
-// spoken is the text to send for a message. Providers refuse an empty one.
-func (m Message) spoken() string {
+// Spoken is the text to send for a message. Providers refuse an empty one.
+func (m Message) Spoken() string {
 	if strings.TrimSpace(m.Text) != "" {
 		return m.Text
 	}

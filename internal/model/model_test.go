@@ -11,17 +11,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/internal/model"
+	"github.com/readback/readback/internal/model/anthropic"
+	"github.com/readback/readback/internal/model/openai"
 	"github.com/readback/readback/internal/testkit/sandbox"
 	"github.com/readback/readback/internal/testkit/sandbox/fault"
 	scripted "github.com/readback/readback/internal/testkit/sandbox/model"
 	"github.com/readback/readback/task"
 )
 
+var providers = model.Providers{model.Anthropic: anthropic.New, model.OpenAI: openai.New}
+
 var hello = model.Request{System: "Be brief.", Messages: []model.Message{{Text: "Hello"}}, MaxTokens: 100}
 
 func open(t *testing.T, name string, configs map[string]model.Config, env map[string]string) *model.Model {
 	t.Helper()
-	set, err := model.NewSet(configs, func(name string) string { return env[name] })
+	set, err := model.NewSet(configs, func(name string) string { return env[name] }, providers)
 	require.NoError(t, err)
 	m, err := set.Model(name)
 	require.NoError(t, err)
@@ -149,11 +153,11 @@ func TestASloppyLocalServer(t *testing.T) {
 func TestSettings(t *testing.T) {
 	t.Parallel()
 	noEnv := func(string) string { return "" }
-	_, err := model.NewSet(map[string]model.Config{"a": {}, "openai/b": {URL: "localhost:1"}}, noEnv)
+	_, err := model.NewSet(map[string]model.Config{"a": {}, "openai/b": {URL: "localhost:1"}}, noEnv, providers)
 	require.ErrorContains(t, err, "models.a: provider must be")
 	require.ErrorContains(t, err, "models.openai/b: url")
 
-	set, err := model.NewSet(nil, noEnv)
+	set, err := model.NewSet(nil, noEnv, providers)
 	require.NoError(t, err)
 	require.ErrorContains(t, set.Check("anthropic/x"), "ANTHROPIC_API_KEY")
 	require.ErrorContains(t, set.Check("gpt"), "openai/<name>")

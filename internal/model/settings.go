@@ -28,6 +28,12 @@ type Config struct {
 	LegacyMaxTokens bool `json:"legacy_max_tokens,omitempty"`
 }
 
+// HTTPClient returns the client through which a provider sends this model's requests.
+func (Config) HTTPClient() *http.Client {
+	// A redirect would take the conversation and the key to another host.
+	return &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
 const defaultMaxOutputTokens = 8192
 
 // Provider names a wire protocol.
@@ -58,17 +64,23 @@ func (p *Prices) Of(u Usage) task.Cost {
 
 // Set is the models that a worker can use. A nil Set has none.
 type Set struct {
-	configs map[string]Config
-	getenv  func(string) string
-	client  *http.Client
+	configs   map[string]Config
+	getenv    func(string) string
+	providers Providers
+}
+
+// Providers says how to make the client of each provider's models.
+type Providers map[Provider]func(Config) Client
+
+// Every returns providers that send the requests of every model to one client.
+func Every(client Client) Providers {
+	open := func(Config) Client { return client }
+	return Providers{Anthropic: open, OpenAI: open}
 }
 
 // NewSet checks the settings. It needs no network, and no key until a model is used.
-func NewSet(configs map[string]Config, getenv func(string) string) (*Set, error) {
-	s := &Set{configs: configs, getenv: getenv, client: &http.Client{
-		// A redirect would take the conversation and the key to another host.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+func NewSet(configs map[string]Config, getenv func(string) string, providers Providers) (*Set, error) {
+	s := &Set{configs: configs, getenv: getenv, providers: providers}
 	var errs []error
 	for _, name := range task.SortedKeys(configs) {
 		if _, err := s.resolve(name); err != nil {
@@ -95,11 +107,8 @@ func (s *Set) Model(name string) (*Model, error) {
 		return nil, err
 	case c.APIKey == "" && c.URL == "":
 		return nil, fmt.Errorf("%s needs %s on the worker", name, c.Provider.variable("API_KEY"))
-	case c.Provider == Anthropic:
-		return &Model{config: c, ask: anthropicModel(c, s.client)}, nil
-	default:
-		return &Model{config: c, ask: openAIModel(c, s.client)}, nil
 	}
+	return &Model{config: c, client: s.providers[c.Provider](c)}, nil
 }
 
 func (s *Set) resolve(name string) (Config, error) {
@@ -109,7 +118,7 @@ func (s *Set) resolve(name string) (Config, error) {
 	} else {
 		c.Name = cmp.Or(c.Name, name)
 	}
-	switch known := c.Provider == Anthropic || c.Provider == OpenAI; {
+	switch known := s.providers[c.Provider] != nil; {
 	case !known && listed:
 		return c, errors.New("provider must be anthropic or openai")
 	case !known || c.Name == "":

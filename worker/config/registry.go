@@ -9,6 +9,8 @@ import (
 
 	"github.com/readback/readback/activities"
 	"github.com/readback/readback/internal/model"
+	"github.com/readback/readback/internal/model/anthropic"
+	"github.com/readback/readback/internal/model/openai"
 	"github.com/readback/readback/task"
 )
 
@@ -44,7 +46,7 @@ func (c Config) Build(ctx context.Context, extra ...*activities.Connection) (Bui
 	b.secrets = c.secrets
 
 	var err error
-	if b.Models, err = model.NewSet(c.Models, c.modelEnv); err != nil {
+	if b.Models, err = model.NewSet(c.Models, c.modelEnv, model.Providers{model.Anthropic: anthropic.New, model.OpenAI: openai.New}); err != nil {
 		problems = append(problems, c.problemsOf("", err)...)
 	}
 	if problems == nil {

@@ -1,21 +1,23 @@
-package model
+// Package anthropic speaks Anthropic's Messages API through its official SDK.
+package anthropic
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 
+	"github.com/readback/readback/internal/model"
 	"github.com/readback/readback/task"
 )
 
-func anthropicModel(c Config, client *http.Client) func(context.Context, Request) (Reply, error) {
+// New returns the client of one model.
+func New(c model.Config) model.Client {
 	options := []option.RequestOption{
-		option.WithoutEnvironmentDefaults(), option.WithHTTPClient(client), option.WithMaxRetries(0),
+		option.WithoutEnvironmentDefaults(), option.WithHTTPClient(c.HTTPClient()), option.WithMaxRetries(0),
 		// Its spans could carry the conversation.
 		option.WithoutOpenTelemetry(),
 		// The context has the real deadline. With none here, the SDK refuses a large max_tokens.
@@ -29,21 +31,21 @@ func anthropicModel(c Config, client *http.Client) func(context.Context, Request
 	}
 	messages := anthropic.NewClient(options...).Messages
 
-	return func(ctx context.Context, request Request) (Reply, error) {
+	return model.ClientFunc(func(ctx context.Context, request model.Request) (model.Reply, error) {
 		answer, err := messages.New(ctx, anthropicParams(c, request))
 		if refused, ok := errors.AsType[*anthropic.Error](err); ok {
-			return Reply{}, statusError{refused.Response, refused.RawJSON()}
+			return model.Reply{}, model.StatusError{Response: refused.Response, Detail: refused.RawJSON()}
 		} else if err != nil {
-			return Reply{}, err
+			return model.Reply{}, err
 		}
 		if answer == nil || answer.Role != "assistant" {
-			return Reply{}, errors.New("the reply is not a message")
+			return model.Reply{}, errors.New("the reply is not a message")
 		}
 		return anthropicReply(answer), nil
-	}
+	})
 }
 
-func anthropicParams(c Config, request Request) anthropic.MessageNewParams {
+func anthropicParams(c model.Config, request model.Request) anthropic.MessageNewParams {
 	params := anthropic.MessageNewParams{
 		Model: c.Name, MaxTokens: request.MaxTokens, System: []anthropic.TextBlockParam{{Text: request.System}},
 	}
@@ -69,11 +71,11 @@ func anthropicParams(c Config, request Request) anthropic.MessageNewParams {
 		for _, result := range m.Results {
 			blocks = append(blocks, anthropic.NewToolResultBlock(result.CallID, result.Text, result.Failed))
 		}
-		if text := m.spoken(); text != "" {
+		if text := m.Spoken(); text != "" {
 			blocks = append(blocks, anthropic.NewTextBlock(text))
 		}
 		for _, call := range m.Calls {
-			blocks = append(blocks, anthropic.NewToolUseBlock(call.ID, call.object(), call.Name))
+			blocks = append(blocks, anthropic.NewToolUseBlock(call.ID, call.Object(), call.Name))
 		}
 		if m.FromModel {
 			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(blocks...))
@@ -84,16 +86,16 @@ func anthropicParams(c Config, request Request) anthropic.MessageNewParams {
 	return params
 }
 
-func anthropicReply(answer *anthropic.Message) Reply {
-	reply := Reply{Stop: StopFinished, Usage: Usage{
+func anthropicReply(answer *anthropic.Message) model.Reply {
+	reply := model.Reply{Stop: model.StopFinished, Usage: model.Usage{
 		Input: answer.Usage.InputTokens, Output: answer.Usage.OutputTokens,
 		CacheRead: answer.Usage.CacheReadInputTokens, CacheWrite: answer.Usage.CacheCreationInputTokens,
 	}}
 	switch answer.StopReason {
 	case anthropic.StopReasonMaxTokens, anthropic.StopReasonModelContextWindowExceeded, anthropic.StopReasonPauseTurn:
-		reply.Stop = StopTruncated
+		reply.Stop = model.StopTruncated
 	case anthropic.StopReasonRefusal:
-		reply.Stop = StopRefused
+		reply.Stop = model.StopRefused
 	default:
 	}
 	m := &reply.Message
@@ -102,9 +104,9 @@ func anthropicReply(answer *anthropic.Message) Reply {
 		case "text":
 			m.Text += block.Text
 		case "thinking", "redacted_thinking":
-			m.Thoughts = append(m.Thoughts, Thought{Text: block.Thinking, Signature: block.Signature, Redacted: block.Data})
+			m.Thoughts = append(m.Thoughts, model.Thought{Text: block.Thinking, Signature: block.Signature, Redacted: block.Data})
 		case "tool_use":
-			m.Calls = append(m.Calls, Call{ID: block.ID, Name: block.Name, Arguments: string(block.Input)})
+			m.Calls = append(m.Calls, model.Call{ID: block.ID, Name: block.Name, Arguments: string(block.Input)})
 		}
 	}
 	return reply

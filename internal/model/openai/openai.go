@@ -1,4 +1,5 @@
-package model
+// Package openai speaks the APIs of OpenAI and of compatible servers through OpenAI's official SDK.
+package openai
 
 import (
 	"cmp"
@@ -9,10 +10,13 @@ import (
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
+
+	"github.com/readback/readback/internal/model"
 )
 
-func openAIModel(c Config, client *http.Client) func(context.Context, Request) (Reply, error) {
-	options := []option.RequestOption{option.WithEnvironmentProduction(), option.WithHTTPClient(client), option.WithMaxRetries(0)}
+// New returns the client of one model.
+func New(c model.Config) model.Client {
+	options := []option.RequestOption{option.WithEnvironmentProduction(), option.WithHTTPClient(c.HTTPClient()), option.WithMaxRetries(0)}
 	if c.URL != "" {
 		options = append(options, option.WithBaseURL(c.URL))
 	}
@@ -22,24 +26,24 @@ func openAIModel(c Config, client *http.Client) func(context.Context, Request) (
 	// openai.NewClient would add this process's OPENAI_* variables, whatever the host.
 	completions := openai.NewChatCompletionService(options...)
 
-	return func(ctx context.Context, request Request) (Reply, error) {
+	return model.ClientFunc(func(ctx context.Context, request model.Request) (model.Reply, error) {
 		var response *http.Response
 		answer, err := completions.New(ctx, openAIParams(c, request), option.WithResponseInto(&response))
 		// Compatible servers shape their errors in many ways, not all of which the SDK reads.
 		if err != nil && response != nil && response.StatusCode >= http.StatusMultipleChoices {
 			body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
-			return Reply{}, statusError{response, string(body)}
+			return model.Reply{}, model.StatusError{Response: response, Detail: string(body)}
 		} else if err != nil {
-			return Reply{}, err
+			return model.Reply{}, err
 		}
 		if answer == nil || len(answer.Choices) == 0 {
-			return Reply{}, errors.New("the reply has no choices")
+			return model.Reply{}, errors.New("the reply has no choices")
 		}
 		return openAIReply(answer), nil
-	}
+	})
 }
 
-func openAIParams(c Config, request Request) openai.ChatCompletionNewParams {
+func openAIParams(c model.Config, request model.Request) openai.ChatCompletionNewParams {
 	params := openai.ChatCompletionNewParams{
 		Model: c.Name, Messages: []openai.ChatCompletionMessageParamUnion{openai.SystemMessage(request.System)},
 	}
@@ -66,46 +70,46 @@ func openAIParams(c Config, request Request) openai.ChatCompletionNewParams {
 		for _, result := range m.Results {
 			params.Messages = append(params.Messages, openai.ToolMessage(result.Text, result.CallID))
 		}
-		if text := m.spoken(); text != "" {
+		if text := m.Spoken(); text != "" {
 			params.Messages = append(params.Messages, openai.UserMessage(text))
 		}
 	}
 	return params
 }
 
-func openAIAssistant(m Message) openai.ChatCompletionMessageParamUnion {
+func openAIAssistant(m model.Message) openai.ChatCompletionMessageParamUnion {
 	var said openai.ChatCompletionAssistantMessageParam
-	if text := m.spoken(); text != "" {
+	if text := m.Spoken(); text != "" {
 		said.Content.OfString = openai.String(text)
 	}
 	for _, call := range m.Calls {
 		said.ToolCalls = append(said.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{
 			OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{
 				ID:       call.ID,
-				Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: string(call.object())},
+				Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Name, Arguments: string(call.Object())},
 			},
 		})
 	}
 	return openai.ChatCompletionMessageParamUnion{OfAssistant: &said}
 }
 
-func openAIReply(answer *openai.ChatCompletion) Reply {
+func openAIReply(answer *openai.ChatCompletion) model.Reply {
 	choice, details := answer.Choices[0], answer.Usage.PromptTokensDetails
-	reply := Reply{
-		Stop: StopFinished, Message: Message{Text: cmp.Or(choice.Message.Refusal, choice.Message.Content)},
-		Usage: Usage{
+	reply := model.Reply{
+		Stop: model.StopFinished, Message: model.Message{Text: cmp.Or(choice.Message.Refusal, choice.Message.Content)},
+		Usage: model.Usage{
 			Input:     answer.Usage.PromptTokens - details.CachedTokens - details.CacheWriteTokens,
 			CacheRead: details.CachedTokens, CacheWrite: details.CacheWriteTokens, Output: answer.Usage.CompletionTokens,
 		},
 	}
 	switch {
 	case choice.Message.Refusal != "" || choice.FinishReason == "content_filter":
-		reply.Stop = StopRefused
+		reply.Stop = model.StopRefused
 	case choice.FinishReason == "length":
-		reply.Stop = StopTruncated
+		reply.Stop = model.StopTruncated
 	}
 	for _, call := range choice.Message.ToolCalls {
-		reply.Message.Calls = append(reply.Message.Calls, Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
+		reply.Message.Calls = append(reply.Message.Calls, model.Call{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
 	}
 	return reply
 }
