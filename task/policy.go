@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 )
 
 // Policy is a worker's own rules for writes. A task can add to them, and has no
@@ -18,7 +19,10 @@ type Rule struct {
 	// If is an expression over args. A rule whose If cannot be evaluated applies.
 	If string `json:"if,omitempty"`
 
+	// Approve is asked for each write or, with a Limit, for each write over it.
 	Approve *Gate `json:"approve,omitempty"`
+	// Limit bounds the writes that the rule applies to, across all tasks.
+	Limit *Limit `json:"limit,omitempty"`
 	// Once is a template over args that the write is held to, besides the step's own.
 	Once string `json:"once,omitempty"`
 	// RequireOnce blocks a step that has no once of its own.
@@ -26,6 +30,34 @@ type Rule struct {
 	Deny        bool `json:"deny,omitempty"`
 	// Reason is shown to whoever meets the rule.
 	Reason string `json:"reason,omitempty"`
+}
+
+// Limit bounds the writes of a [Rule] within any stretch of time of length Per.
+type Limit struct {
+	Per Duration `json:"per"`
+	// Money is in minor units by currency. Once it is set, a currency that it
+	// does not name has a limit of zero.
+	Money map[string]int64 `json:"money,omitempty"`
+	// Count is the number of writes. Nil sets no bound.
+	Count *int `json:"count,omitempty"`
+	// Key is a template over args. Each of its values has a limit of its own.
+	Key string `json:"key,omitempty"`
+}
+
+// String says what the limit allows, as in "50 writes and 100000 usd in 1d".
+func (l Limit) String() string {
+	var bounds []string
+	switch {
+	case l.Count == nil:
+	case *l.Count == 1:
+		bounds = append(bounds, "1 write")
+	default:
+		bounds = append(bounds, fmt.Sprintf("%d writes", *l.Count))
+	}
+	for _, currency := range SortedKeys(l.Money) {
+		bounds = append(bounds, fmt.Sprintf("%d %s", l.Money[currency], currency))
+	}
+	return strings.Join(bounds, " and ") + " in " + l.Per.String()
 }
 
 // MatchResume is the match of a rule whose approve says who may resume a task.
@@ -42,6 +74,8 @@ type Ruling struct {
 }
 
 // Apply rules on a write with resolved arguments and the step's own once, if any.
+// It sees the arguments as they are written, and counts no limit. The worker's
+// claim does both, and has the last word.
 func (p Policy) Apply(operation string, args Value, once string) Ruling {
 	var ruling Ruling
 	if once != "" {
@@ -67,7 +101,7 @@ func (p Policy) Apply(operation string, args Value, once string) Ruling {
 				ruling.Once = append(ruling.Once, key)
 			}
 		}
-		if rule.Approve != nil {
+		if rule.Approve != nil && rule.Limit == nil {
 			ruling.Gates = append(ruling.Gates, *rule.Approve)
 		}
 	}
@@ -85,8 +119,14 @@ func (p Policy) ResumeGates() []Gate {
 	return gates
 }
 
+// Matches reports whether the rule's Match names an operation.
+func (r Rule) Matches(operation string) bool {
+	matched, _ := path.Match(r.Match, operation)
+	return matched
+}
+
 func (r Rule) appliesTo(operation string, scope Scope) bool {
-	if matched, _ := path.Match(r.Match, operation); !matched {
+	if !r.Matches(operation) {
 		return false
 	}
 	if r.If == "" {

@@ -2,11 +2,14 @@ package task_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/readback/readback/task"
 )
+
+const aDay = task.Duration(24 * time.Hour)
 
 func TestPolicyApply(t *testing.T) {
 	t.Parallel()
@@ -16,6 +19,7 @@ func TestPolicyApply(t *testing.T) {
 		{Match: "stripe.*", If: "args.amount > 9000", Approve: &finance},
 		{Match: "stripe.refund", Once: "refund:${args.payment}"},
 		{Match: "stripe.charge", RequireOnce: true},
+		{Match: "stripe.*", Limit: &task.Limit{Per: aDay, Count: new(0)}, Approve: &oncall}, // only the claim can count
 		{Match: "*.delete", Deny: true, Reason: "nothing is deleted"},
 		{Match: task.MatchResume, Approve: &finance},
 	}
@@ -48,6 +52,7 @@ func TestPolicyValidate(t *testing.T) {
 	good := task.Policy{
 		{Match: "stripe.*", If: "args.amount > 5000", Approve: gate, Once: "${args.payment_intent}", RequireOnce: true},
 		{Match: "db.*", If: "args.anything == 1", Deny: true},
+		{Match: "stripe.refund", Limit: &task.Limit{Per: aDay, Money: map[string]int64{"usd": 1}, Count: new(0), Key: "${args.payment_intent}"}, Approve: gate},
 		{Match: "file.write", Deny: true}, // well known, though not configured here
 		{Match: task.MatchResume, Approve: gate},
 	}
@@ -69,6 +74,28 @@ func TestPolicyValidate(t *testing.T) {
 		`policy[1].approve.proof: cannot be "sure"`:                                      {Match: "*", Approve: &task.Gate{Proof: "sure"}},
 	} {
 		problems := task.Policy{good[0], rule}.Validate(newCatalog())
+		if assert.Len(t, problems, 1, want) {
+			assert.Contains(t, problems.Error(), want)
+		}
+	}
+}
+
+func TestLimitsAreValidated(t *testing.T) {
+	t.Parallel()
+	one, dollar := new(1), map[string]int64{"usd": 100}
+	for want, rule := range map[string]task.Rule{
+		"limit.per: is required":                           {Match: "*", Limit: &task.Limit{Count: one}},
+		"limit: bounds nothing":                            {Match: "*", Limit: &task.Limit{Per: aDay}},
+		"limit.count: cannot be negative":                  {Match: "*", Limit: &task.Limit{Per: aDay, Count: new(-1)}},
+		"limit.money: names no currency":                   {Match: "*", Limit: &task.Limit{Per: aDay, Money: map[string]int64{}}},
+		"limit.money.USD: is not a currency code":          {Match: "*", Limit: &task.Limit{Per: aDay, Money: map[string]int64{"USD": 1}}},
+		"matches no write that moves money":                {Match: "db.*", Limit: &task.Limit{Per: aDay, Money: dollar}},
+		"limit.key: inputs is not available here":          {Match: "*", Limit: &task.Limit{Per: aDay, Count: one, Key: "${inputs.order}"}},
+		`limit.key: stripe.refund has no argument "order"`: {Match: "stripe.refund", Limit: &task.Limit{Per: aDay, Count: one, Key: "${args.order}"}},
+		"deny: cannot go with approve, limit":              {Match: "*", Deny: true, Limit: &task.Limit{Per: aDay, Count: one}},
+		"takes approve and nothing else":                   {Match: task.MatchResume, Approve: &task.Gate{}, Limit: &task.Limit{Per: aDay, Count: one}},
+	} {
+		problems := task.Policy{rule}.Validate(newCatalog())
 		if assert.Len(t, problems, 1, want) {
 			assert.Contains(t, problems.Error(), want)
 		}

@@ -22,14 +22,15 @@ func (v *validator) rule(field string, r Rule) {
 	v.condition(field+".if", r.If)
 	v.text(field+".once", r.Once)
 	v.gate(field+".approve", r.Approve)
-	limits := r.Once != "" || r.RequireOnce
+	v.limit(field+".limit", r.Limit)
+	limits := r.Once != "" || r.RequireOnce || r.Limit != nil
 	switch {
 	case r.Match == MatchResume && (r.Approve == nil || r.If != "" || r.Deny || limits):
 		v.report(field, "a rule for resume takes approve and nothing else", "write it like {match: resume, approve: {by: [oncall]}}")
 	case r.Deny && (r.Approve != nil || limits):
-		v.report(field+".deny", "cannot go with approve, once or require_once", "make two rules, each with its own if")
+		v.report(field+".deny", "cannot go with approve, limit, once or require_once", "make two rules, each with its own if")
 	case !r.Deny && r.Approve == nil && !limits:
-		v.report(field, "does nothing", "give it approve, once, require_once or deny")
+		v.report(field, "does nothing", "give it approve, limit, once, require_once or deny")
 	}
 	if !v.required(field+".match", r.Match, "name a write, as in stripe.refund or stripe.*") || r.Match == MatchResume {
 		return
@@ -41,30 +42,59 @@ func (v *validator) rule(field string, r Rule) {
 	}
 }
 
+func (v *validator) limit(field string, l *Limit) {
+	if l == nil {
+		return
+	}
+	if v.duration(field+".per", l.Per); l.Per == 0 {
+		v.report(field+".per", "is required", "say over how long the writes are counted, as in 24h")
+	}
+	switch {
+	case l.Count == nil && l.Money == nil:
+		v.report(field, "bounds nothing", "give it count, money or both")
+	case l.Count != nil && *l.Count < 0:
+		v.report(field+".count", "cannot be negative", "")
+	}
+	v.budget(field, Budget{Money: l.Money})
+	v.text(field+".key", l.Key)
+}
+
 // ruleTargets checks a rule against the writes that it matches.
 func (v *validator) ruleTargets(field string, r Rule) {
 	var writes, arguments []string
-	matched, closed := false, true
+	matched, movesMoney, closed := false, false, true
 	for _, op := range v.catalog.Operations() {
 		if op.Kind != KindWrite {
 			continue
 		}
 		writes = append(writes, op.Name)
-		if ok, _ := path.Match(r.Match, op.Name); ok {
+		if r.Matches(op.Name) {
+			movesMoney = movesMoney || op.Traits.Money
 			properties, _ := op.Schema.Field("properties").Fields()
 			arguments = append(arguments, SortedKeys(properties)...)
 			matched, closed = true, closed && op.Schema.Field("additionalProperties") == ValueOf(false)
 		}
 	}
 	// One policy can serve workers that lack a token, and so cannot send the write at all.
-	if connection, _, _ := strings.Cut(r.Match, "."); !matched && v.catalog.Unconfigured(connection) == "" {
+	if !matched && v.catalog.Unconfigured(connectionOf(r.Match)) == "" {
 		v.report(field+".match", quoted(r.Match)+" matches no write", didYouMean(r.Match, append(writes, MatchResume)))
 	}
-	if !matched || !closed {
-		return
+	if matched && !movesMoney && r.Limit != nil && r.Limit.Money != nil && !strings.ContainsAny(connectionOf(r.Match), `*?[`) {
+		v.report(field+".limit.money", quoted(r.Match)+" matches no write that moves money", "use count")
 	}
-	slices.Sort(arguments)
-	arguments = slices.Compact(arguments)
+	if matched && closed {
+		slices.Sort(arguments)
+		v.ruleArguments(field, r, slices.Compact(arguments))
+	}
+}
+
+func connectionOf(operation string) string {
+	connection, _, _ := strings.Cut(operation, ".")
+	return connection
+}
+
+// ruleArguments checks that a rule names only the arguments that its writes have.
+func (v *validator) ruleArguments(field string, r Rule, arguments []string) {
 	known := func(field string, uses Uses) {
 		names, _ := uses.Members("args")
 		for _, name := range names {
@@ -75,4 +105,7 @@ func (v *validator) ruleTargets(field string, r Rule) {
 	}
 	known(field+".if", UsesOfExpressions(r.If))
 	known(field+".once", UsesOf(ValueOf(r.Once)))
+	if r.Limit != nil {
+		known(field+".limit.key", UsesOf(ValueOf(r.Limit.Key)))
+	}
 }

@@ -2,8 +2,10 @@ package fleet_test
 
 import (
 	"database/sql"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,6 +50,9 @@ func TestStoredLedgers(t *testing.T) {
 	}
 	for version := 1; version <= ledger.Version; version++ {
 		script, err := os.ReadFile(storedLedger(version))
+		if version == ledger.Version && errors.Is(err, fs.ErrNotExist) {
+			continue // The newest version may still change. It is stored when it is released.
+		}
 		require.NoError(t, err, "store it with -store-ledger")
 		// These share task IDs, so they take turns.
 		t.Run(fmt.Sprint("sqlite-v", version), func(t *testing.T) {

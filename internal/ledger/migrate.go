@@ -16,7 +16,7 @@ import (
 
 // Version is the schema that this binary writes. The files schema/N_*.sql lead
 // from version N-1 to N, and never change once released.
-const Version = 1
+const Version = 2
 
 //go:embed schema/*.sql
 var schema embed.FS

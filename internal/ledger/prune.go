@@ -28,8 +28,9 @@ var errDryRun = errors.New("dry run")
 // one transaction, so workers may run meanwhile. A dry run only counts.
 //
 // A task keeps its row, its contract and its record, and is marked so that it
-// never runs again. A write that holds a once key stays. A task is left whole
-// while it is open, has an open dead letter, or has a write that is not settled.
+// never runs again. A write that holds a once key stays, and so does what a
+// limit still counts. A task is left whole while it is open, has an open dead
+// letter, or has a write that is not settled.
 func (l *Ledger) Prune(ctx context.Context, before time.Time, dryRun bool) (Pruned, error) {
 	var total Pruned
 	for after := (Ref{}); ; {
@@ -39,7 +40,9 @@ func (l *Ledger) Prune(ctx context.Context, before time.Time, dryRun bool) (Prun
 			return total, err
 		}
 		if len(page) == 0 {
-			total.Audits, err = l.PruneAudits(ctx, before, dryRun)
+			if total.Audits, err = l.PruneAudits(ctx, before, dryRun); err == nil && !dryRun {
+				err = l.pruneUses(ctx, before)
+			}
 			return total, err
 		}
 		for _, t := range page {

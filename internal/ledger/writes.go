@@ -19,6 +19,8 @@ type Write struct {
 	// Spec is empty while the key has only void sends.
 	wire.Spec `json:"spec"`
 	Traits    task.Traits `json:"traits,omitzero"`
+	// Canonical is Args in their canonical form, if the claim needed that and it differs.
+	Canonical task.Value `json:"canonical,omitzero"`
 	// Target is what the write overwrites on its connection, if anything.
 	Target string     `json:"target,omitempty"`
 	Money  task.Money `json:"money,omitzero"`
@@ -49,6 +51,8 @@ type Write struct {
 	Undone  bool `json:"undone,omitempty"`
 	// Charged means that Money is part of what the task has spent.
 	Charged bool `json:"charged,omitempty"`
+	// Limited means that [Tx.Count] has counted the write against some limit.
+	Limited bool `json:"limited,omitempty"`
 }
 
 // Ref names the write's task.
@@ -124,6 +128,9 @@ func (tx *Tx) LatestWrite(ref Ref, step string) (*Write, error) {
 
 // PutWrite stores a write. Its task must be locked.
 func (tx *Tx) PutWrite(w *Write) error {
+	if err := tx.recount(w); err != nil {
+		return err
+	}
 	undoable := w.Undo != nil && w.Adopted == nil && w.Stands() && w.Finding().Verdict == task.VerdictMatched
 	return tx.put(w, `INSERT INTO writes (vendor_key, namespace, task, step, seq, item, role, target, verdict, proven, stands, retired, undoable, era, claimed_at, state)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
