@@ -108,7 +108,7 @@ func (c *conversation) takeTool(index int, chosen task.Value) error {
 		err = c.registry.CheckArgs(tool.Use, args)
 	}
 	if err != nil {
-		return c.refuse("Not carried out: %s", c.registry.secrets.message(err.Error()))
+		return c.refuse("Not carried out: %s", c.registry.Scrub(err.Error()))
 	}
 	c.last.Usable = true
 	if tool.Allow != "" {

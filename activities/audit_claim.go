@@ -36,13 +36,13 @@ func (b *auditBatch) auditClaim(ctx context.Context, s *ledger.Subject) (task.Au
 	entry.Row = claim.Item.Mask(op.Hide).Clip(wire.MaxShown)
 	want, err := claimed(op, check, scope)
 	if err != nil {
-		entry.Message = b.registry.secrets.message(err.Error())
+		entry.Message = b.registry.Scrub(err.Error())
 		return entry, nil
 	}
 
 	call := Call{Connection: op.connection, Operation: check.Read, Key: task.Key{Task: b.ID, Step: "line-" + strconv.Itoa(claim.Line)}}
 	finding, err := b.observe(ctx, s, call, task.Duration(task.DefaultTimeout), func(ctx context.Context) task.Finding {
-		return b.registry.secrets.finding(equals(b.registry.observeCheck(ctx, check.Check, scope), want, op.Hide), op.Hide)
+		return b.registry.ScrubFinding(equals(b.registry.observeCheck(ctx, check.Check, scope), want, op.Hide), op.Hide)
 	})
 	return b.describe(entry, classOf(finding, task.AuditFalse), finding), err
 }

@@ -193,7 +193,7 @@ func (o *opening) repin(tx *ledger.Tx, t *ledger.Task, pinned *task.Task) error 
 func (o *opening) describe(t *ledger.Task, contract task.Task) {
 	out := &o.out
 	out.Contract, out.Contract.Budget = contract, t.Budget
-	out.Policy, out.Hide = o.options.Policy, o.registry.hidden
+	out.Policy, out.Hide = o.options.Policy, o.registry.HiddenFields()
 	out.StartedAt, out.Spent, out.Dropped = t.StartedAt, t.Spent, t.Dropped
 	out.Halt, out.Undoing, out.Resumer = t.Halt, t.Undoing, t.Resumer
 	if t.ResumeRun == o.run {

@@ -86,13 +86,6 @@ func NewCommands(name string, config CommandsConfig) (*Connection, error) {
 	return c, nil
 }
 
-// addTreeReads adds the checks on a tree of files.
-func addTreeReads(c *Connection, files verifiers.Files) {
-	AddRead(c, "snapshot", Read[verifiers.Tree]{Summary: "Note the digest of every file, for changes.", Read: files.Snapshot})
-	AddRead(c, "changes", Read[verifiers.TreeChanges]{Summary: "Check that the expected files changed, and no others.", Read: files.Changes})
-	AddRead(c, "sections", Read[verifiers.TreeSections]{Summary: "Check that a Markdown document has the required sections.", Read: files.Sections})
-}
-
 func (p program) addTo(c *Connection) error {
 	switch {
 	case len(p.Run) == 0 || p.Run[0] == "":

@@ -1,5 +1,4 @@
-// Package activities holds Readback's Temporal activities and the write side
-// of every system.
+// Package connector is the kit that every connector is written with.
 //
 // A connector is a [Connection] with operations added by [AddWrite] and
 // [AddRead]. It only writes and observes: claims, comparison, resends, logs and
@@ -72,6 +71,13 @@ type Write[A any] struct {
 	Lane func(args A) string
 	// Schema replaces the JSON Schema that is inferred from A.
 	Schema task.Value
+
+	// Plan takes the place of Target for a declared write. It can also refuse
+	// arguments, which a type shared by all declared operations cannot do.
+	Plan func(args task.Value) (target string, err error)
+	// Around wraps the read-back of a generic write, for what its checks cannot
+	// know: a job that is still running, a look-up that cannot identify the write.
+	Around func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding
 }
 
 // Request is one claimed send.
@@ -87,6 +93,12 @@ type Read[A any] struct {
 	Summary string
 	Read    verifiers.Reader[A]
 	Schema  task.Value
+
+	// Validate refuses arguments for a declared read, whose type cannot do so.
+	Validate func(args task.Value) error
+	// Escape rewrites the template with which a verify calls this read, while
+	// its values can still be told from the text around them.
+	Escape func(template task.Value) task.Value
 }
 
 // AddWrite adds a write. There is no way to add one without its verifier.
@@ -118,6 +130,14 @@ func AddRead[A any](c *Connection, name string, read Read[A]) {
 		c.fail(name, errors.New("Read is nil"))
 	}
 	op := addOperation[A](c, name, task.Operation{Kind: task.KindRead, Summary: read.Summary, Schema: read.Schema})
+	op.escape = read.Escape
+	op.plan = func(raw task.Value) (plan, error) {
+		_, err := decodeArgs[A](raw)
+		if err == nil && read.Validate != nil {
+			err = read.Validate(orEmpty(raw))
+		}
+		return plan{}, err
+	}
 	op.read = func(ctx context.Context, raw task.Value) (verifiers.Object, error) {
 		args, err := decodeArgs[A](raw)
 		if err != nil {
@@ -137,12 +157,8 @@ type operation struct {
 	send    func(ctx context.Context, args task.Value, key string) task.Reply
 	observe func(ctx context.Context, write verifiers.Write[task.Value]) (verifiers.Observation, error)
 	read    func(ctx context.Context, args task.Value) (verifiers.Object, error)
-	// escape, if set, rewrites the template with which a verify calls this read,
-	// while its values can still be told from the text around them.
-	escape func(template task.Value) task.Value
-	// around, if set, wraps the read-back of a generic write, for what its checks
-	// cannot know: a job that is still running, a look-up that cannot identify the write.
-	around func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding
+	escape  func(template task.Value) task.Value
+	around  func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding
 }
 
 // plan is what valid arguments say about a write before it is sent.
@@ -165,8 +181,13 @@ func addWrite[A any](c *Connection, name string, write Write[A]) *operation {
 		if err != nil {
 			return plan{}, err
 		}
-		return plan{target: optional(write.Target, args), lane: optional(write.Lane, args), money: optional(write.Amount, args)}, nil
+		planned := plan{target: optional(write.Target, args), lane: optional(write.Lane, args), money: optional(write.Amount, args)}
+		if write.Plan != nil {
+			planned.target, err = write.Plan(orEmpty(raw))
+		}
+		return planned, err
 	}
+	op.around = write.Around
 	op.send = func(ctx context.Context, raw task.Value, key string) task.Reply {
 		args, err := decodeArgs[A](raw)
 		if err != nil {
@@ -185,10 +206,6 @@ func addOperation[A any](c *Connection, name string, about task.Operation) *oper
 	}
 	about.Name = c.Name + "." + name
 	op := &operation{Operation: about, connection: c}
-	op.plan = func(raw task.Value) (plan, error) {
-		_, err := decodeArgs[A](raw)
-		return plan{}, err
-	}
 	if err := op.resolveSchema(reflect.TypeFor[A]()); err != nil {
 		c.fail(name, fmt.Errorf("schema: %w", err))
 	}

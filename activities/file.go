@@ -98,3 +98,10 @@ func fileRefusal(file verifiers.FilePath, err error) task.Reply {
 	}
 	return reply
 }
+
+// addTreeReads adds the checks on a tree of files.
+func addTreeReads(c *Connection, files verifiers.Files) {
+	AddRead(c, "snapshot", Read[verifiers.Tree]{Summary: "Note the digest of every file, for changes.", Read: files.Snapshot})
+	AddRead(c, "changes", Read[verifiers.TreeChanges]{Summary: "Check that the expected files changed, and no others.", Read: files.Changes})
+	AddRead(c, "sections", Read[verifiers.TreeSections]{Summary: "Check that a Markdown document has the required sections.", Read: files.Sections})
+}

@@ -4,11 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"regexp"
-	"strings"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
@@ -94,44 +89,15 @@ func NewHTTP(name string, config HTTPConfig) (*Connection, error) {
 		Name: name, Secrets: append(credentialsIn(config.Headers), credentialsIn(config.ReadHeaders)...), Limits: Limits{Concurrency: 16},
 		Check: func(ctx context.Context) error { return reader.Check(ctx, config.Health) },
 	}
-	AddRead(c, "get", Read[verifiers.HTTPGet]{Summary: "Read JSON, a list with all of its pages, or a document.", Read: reader.Get})
-	c.operations[0].escape = liftArgs
+	AddRead(c, "get", Read[verifiers.HTTPGet]{Summary: "Read JSON, a list with all of its pages, or a document.", Read: reader.Get, Escape: liftArgs})
 	for _, opName := range task.SortedKeys(config.Operations) {
 		call := httpCall{HTTPOperation: config.Operations[opName], reader: reader, header: writeHeader, client: client}
 		if err := call.add(c, opName); err != nil {
 			errs = append(errs, fmt.Errorf("operations.%s: %w", opName, err))
 		}
 	}
-	c.checkOwnReads()
-	if err := errors.Join(append(errs, c.errs...)...); err != nil {
+	if err := errors.Join(append(errs, c.Err())...); err != nil {
 		return nil, err
 	}
 	return c, nil
-}
-
-// httpHeader does not quote a bad value, which may be a secret.
-func httpHeader(field string, values map[string]string) (http.Header, error) {
-	header := http.Header{"User-Agent": {"readback"}}
-	for name, value := range values {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("%s: %q is not a header's name, or its value holds a line break or a control character", field, name)
-		}
-		header.Set(name, value)
-	}
-	return header, nil
-}
-
-var credentialName = regexp.MustCompile(`(?i)auth|cookie|credential|key|pass|secret|session|signature|token`)
-
-// credentialsIn picks the secrets among headers or variables. Striking the
-// others, such as application/json, would mangle what is observed.
-func credentialsIn(values map[string]string) []string {
-	var secrets []string
-	for name, value := range values {
-		if credentialName.MatchString(name) {
-			_, token, _ := strings.Cut(value, " ")
-			secrets = append(secrets, value, token)
-		}
-	}
-	return secrets
 }

@@ -3,6 +3,7 @@ package activities_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/readback/readback/activities"
+	"github.com/readback/readback/internal/testkit/sandbox/full"
 	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
@@ -49,15 +51,6 @@ func serveForTest(t *testing.T, handle http.HandlerFunc) *httptest.Server {
 	server := httptest.NewServer(handle)
 	t.Cleanup(server.Close)
 	return server
-}
-
-// httpBench connects to a server of the test's own, as api, below /v1.
-func httpBench(t *testing.T, settings string, handle http.HandlerFunc) webBench {
-	t.Helper()
-	config := fromYAML[activities.HTTPConfig](t, settings)
-	config.URL = serveForTest(t, handle).URL + "/v1"
-	connection, err := activities.NewHTTP("api", config)
-	return newWebBench(t, connection, err)
 }
 
 func (b webBench) get(operation, args string) (verifiers.Object, error) {
@@ -136,4 +129,25 @@ func (w *webWrite) settles(want task.Verdict) task.Finding {
 		return nil
 	})
 	return w.reads(want)
+}
+
+// canned answers with a status, a body, and headers as name and value.
+func canned(status int, body string, header ...string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		for i := 0; i < len(header); i += 2 {
+			w.Header().Set(header[i], header[i+1])
+		}
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}
+}
+
+func startFullSandbox(t *testing.T) *full.Sandbox {
+	t.Helper()
+	t.Parallel()
+	box, err := full.Start(0, t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(box.Close)
+	return box
 }

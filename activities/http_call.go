@@ -41,11 +41,10 @@ func (h httpCall) add(c *Connection, name string) error {
 		h.Schema = declaredSchema(sent.And(h.Verify.Uses()).And(task.UsesOf(task.ValueOf(h.Target))), h.HTTPOperation)
 	}
 	if h.Method == http.MethodGet {
-		AddRead(c, name, Read[declaredArgs]{Summary: h.Summary, Schema: h.Schema, Read: h.read})
-		c.planWith(func(args task.Value) (string, error) {
+		AddRead(c, name, Read[declaredArgs]{Summary: h.Summary, Schema: h.Schema, Read: h.read, Validate: func(args task.Value) error {
 			_, _, err := h.locate(task.Scope{Args: args})
-			return "", err
-		})
+			return err
+		}})
 		return nil
 	}
 
@@ -56,10 +55,12 @@ func (h httpCall) add(c *Connection, name string) error {
 	if err := declared.validate(); err != nil {
 		return err
 	}
-	AddGenericWrite(c, name, Write[declaredArgs]{Summary: h.Summary, Schema: h.Schema, Traits: declared.traits(), Send: h.send}, declared.verify)
-	c.planWith(h.target).around = func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding {
-		return h.observe(ctx, l, func(l Lookup) task.Finding { return declared.observe(ctx, l, check) })
-	}
+	AddGenericWrite(c, name, Write[declaredArgs]{
+		Summary: h.Summary, Schema: h.Schema, Traits: declared.traits(), Send: h.send, Plan: h.target,
+		Around: func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding {
+			return h.observe(ctx, l, func(l Lookup) task.Finding { return declared.observe(ctx, l, check) })
+		},
+	}, declared.verify)
 	return nil
 }
 

@@ -52,15 +52,6 @@ by_job:
   verify: {read: crm.get, with: {path: "/notes/${reply.job.note_id}"}, expect: observed.text == args.text}
 `
 
-func startFullSandbox(t *testing.T) *full.Sandbox {
-	t.Helper()
-	t.Parallel()
-	box, err := full.Start(0, t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(box.Close)
-	return box
-}
-
 func crmBench(t *testing.T) (webBench, *full.Sandbox) {
 	t.Helper()
 	box := startFullSandbox(t)

@@ -30,15 +30,16 @@ type declaredArgs = map[string]task.Value
 // sampleKey stands in for the key while arguments are checked.
 const sampleKey = "key"
 
-// declaredWrite is what HTTP operations and MCP tools have in common.
+// declaredWrite is a write that the settings describe, such as an HTTP operation or an MCP tool.
 type declaredWrite struct {
 	effect Effect
-	// window is how long the target deduplicates, and carriesKey whether it gets the key at all.
+	// Window is how long the target deduplicates, and CarriesKey whether it gets the key at all.
 	window     task.Duration
 	carriesKey bool
 	verify     *task.Check
 }
 
+// Validate checks the effect and compiles the verify.
 func (d declaredWrite) validate() error {
 	switch {
 	case d.effect != EffectSet && d.effect != EffectCreate:
@@ -54,6 +55,7 @@ func (d declaredWrite) validate() error {
 	}, map[string]task.Value{"verify.with": d.verify.With}, "args", "key", "reply", "observed", "task")
 }
 
+// Traits are what the declaration promises about the write.
 func (d declaredWrite) traits() task.Traits {
 	return task.Traits{Sets: d.effect == EffectSet, Dedup: d.window, Searchable: d.findsByKey(d.verify)}
 }
@@ -134,23 +136,11 @@ func declaredSchema(uses task.Uses, declaration any) task.Value {
 	return task.ValueOf(map[string]any{"type": "object", "properties": properties, "required": required, "additionalProperties": whole})
 }
 
-// planWith gives the newest operation a plan that can refuse arguments, which a
-// type shared by all declared operations cannot do for itself.
-func (c *Connection) planWith(target func(args task.Value) (string, error)) *operation {
-	op := c.operations[len(c.operations)-1]
-	op.plan = func(args task.Value) (plan, error) {
-		if _, err := decodeArgs[declaredArgs](args); err != nil {
-			return plan{}, err
-		}
-		name, err := target(orEmpty(args))
-		return plan{target: name}, err
-	}
-	return op
-}
-
-// checkOwnReads finds a verify that names no read of its own connection, which
-// would otherwise show only after the write.
-func (c *Connection) checkOwnReads() {
+// Err reports the mistakes in the operations added so far. Among them is a
+// verify that names no read of its own connection, which would otherwise show
+// only after the write.
+func (c *Connection) Err() error {
+	errs := slices.Clone(c.errs)
 	var reads []string
 	for _, op := range c.operations {
 		if op.Kind == task.KindRead {
@@ -159,9 +149,10 @@ func (c *Connection) checkOwnReads() {
 	}
 	for _, op := range c.operations {
 		if op.Verify != nil && strings.HasPrefix(op.Verify.Read, c.Name+".") && !slices.Contains(reads, op.Verify.Read) {
-			c.errs = append(c.errs, fmt.Errorf("operation %s: verify.read: %s is not among the connection's reads, %v", op.Name, op.Verify.Read, reads))
+			errs = append(errs, fmt.Errorf("operation %s: verify.read: %s is not among the connection's reads, %v", op.Name, op.Verify.Read, reads))
 		}
 	}
+	return errors.Join(errs...)
 }
 
 // fitReceipt keeps what it can of a receipt whose field is too large: the short

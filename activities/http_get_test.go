@@ -15,21 +15,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/readback/readback/activities"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers"
 )
-
-// canned answers with a status, a body, and headers as name and value.
-func canned(status int, body string, header ...string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		for i := 0; i < len(header); i += 2 {
-			w.Header().Set(header[i], header[i+1])
-		}
-		w.WriteHeader(status)
-		_, _ = io.WriteString(w, body)
-	}
-}
 
 func endlessReply(w http.ResponseWriter, _ *http.Request) {
 	for chunk := []byte(strings.Repeat("[1,", 1<<14)); ; {
@@ -189,4 +178,13 @@ operations:
 	assert.Equal(t, "other_host", b.write("post", `kind: 201`).reads(task.VerdictUnreadable).Code)
 	assert.Equal(t, "other_host", b.write("post", `kind: 202`).reads(task.VerdictUnreadable).Code)
 	assert.Zero(t, strays.Load())
+}
+
+// httpBench connects to a server of the test's own, as api, below /v1.
+func httpBench(t *testing.T, settings string, handle http.HandlerFunc) webBench {
+	t.Helper()
+	config := fromYAML[activities.HTTPConfig](t, settings)
+	config.URL = serveForTest(t, handle).URL + "/v1"
+	connection, err := activities.NewHTTP("api", config)
+	return newWebBench(t, connection, err)
 }

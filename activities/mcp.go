@@ -79,16 +79,16 @@ func NewMCP(ctx context.Context, name string, config MCPConfig) (*Connection, er
 	ctx, cancel := context.WithTimeout(ctx, mcpDiscovery)
 	defer cancel()
 	offered, err := server.listTools(ctx)
-	if missing := config.checkOffered(offered); err == nil && missing != nil {
-		c.errs = append(c.errs, missing)
+	var missing error
+	if err == nil {
+		missing = config.checkOffered(offered)
 	}
 	for _, opName := range task.SortedKeys(config.Tools) {
 		call := mcpCall{MCPTool: config.Tools[opName], server: server, connection: name}
 		call.Tool = cmp.Or(call.Tool, opName)
 		call.add(c, opName, offered[call.Tool])
 	}
-	c.checkOwnReads()
-	if err := errors.Join(c.errs...); err != nil {
+	if err := errors.Join(missing, c.Err()); err != nil {
 		return nil, errors.Join(err, server.close())
 	}
 	return c, nil

@@ -33,8 +33,9 @@ func (m mcpCall) add(c *Connection, name string, offered *mcp.Tool) {
 		return
 	}
 	declared := m.declared()
-	AddGenericWrite(c, name, Write[declaredArgs]{Summary: summary, Schema: m.schema(offered), Traits: declared.traits(), Send: m.send}, m.Verify)
-	c.planWith(m.target).around = declared.observe
+	AddGenericWrite(c, name, Write[declaredArgs]{
+		Summary: summary, Schema: m.schema(offered), Traits: declared.traits(), Send: m.send, Plan: m.target, Around: declared.observe,
+	}, m.Verify)
 }
 
 // schema is the tool's own without the key's argument, or an open one if that cannot be used.

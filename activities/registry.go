@@ -21,8 +21,7 @@ type Registry struct {
 
 	operations map[string]*operation
 	secrets    *scrubber
-	// hidden names the sensitive fields of each connection that has any.
-	hidden map[string][]string
+	hidden     map[string][]string
 }
 
 var _ task.Catalog = (*Registry)(nil)
@@ -85,6 +84,7 @@ func (r *Registry) CheckModel(name string) error {
 	return r.Models(name)
 }
 
+// HasConnection reports whether a connection of that name has any operation.
 func (r *Registry) hasConnection(name string) bool {
 	for _, op := range r.operations {
 		if op.connection.Name == name {
@@ -94,6 +94,7 @@ func (r *Registry) hasConnection(name string) bool {
 	return false
 }
 
+// Find returns the read or the write of that name, or says that it is not configured.
 func (r *Registry) find(name string, kind task.Kind) (*operation, error) {
 	op := r.operations[name]
 	if op == nil || op.Kind != kind {
@@ -131,7 +132,7 @@ func (r *Registry) SendUnclaimed(ctx context.Context, name string, args task.Val
 	return r.send(ctx, op, args, key)
 }
 
-// send makes the request, and holds the reply to what the protocol allows.
+// send makes the request of a claimed write, and holds the reply to what the protocol allows.
 func (r *Registry) send(ctx context.Context, op *operation, args task.Value, key string) task.Reply {
 	reply := op.send(ctx, args, key)
 	if (!reply.Class.Success() && !reply.Class.NoEffect()) || reply.Class == task.ReplyVoid {
@@ -142,3 +143,6 @@ func (r *Registry) send(ctx context.Context, op *operation, args task.Value, key
 	}
 	return r.secrets.reply(reply)
 }
+
+// HiddenFields names the sensitive fields of each connection that has any.
+func (r *Registry) HiddenFields() map[string][]string { return r.hidden }

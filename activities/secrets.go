@@ -2,6 +2,7 @@ package activities
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,14 @@ const (
 	// maxMessage bounds the text of a target's error.
 	maxMessage = 1000
 )
+
+// Scrub strikes every connection's secrets from a message, and cuts it to [MaxMessage].
+func (r *Registry) Scrub(message string) string { return r.secrets.message(message) }
+
+// ScrubFinding strikes the secrets from a finding, and hides the named fields in its diff.
+func (r *Registry) ScrubFinding(f task.Finding, hide []string) task.Finding {
+	return r.secrets.finding(f, hide)
+}
 
 // scrubber strikes secrets from whatever is on its way to a history, a record or a log.
 type scrubber struct{ secrets []string }
@@ -70,4 +79,19 @@ func (s *scrubber) finding(f task.Finding, hide []string) task.Finding {
 		f.Diff[i] = d
 	}
 	return f
+}
+
+var credentialName = regexp.MustCompile(`(?i)auth|cookie|credential|key|pass|secret|session|signature|token`)
+
+// credentialsIn picks the secrets among headers or variables. Striking the
+// others, such as application/json, would mangle what is observed.
+func credentialsIn(values map[string]string) []string {
+	var secrets []string
+	for name, value := range values {
+		if credentialName.MatchString(name) {
+			_, token, _ := strings.Cut(value, " ")
+			secrets = append(secrets, value, token)
+		}
+	}
+	return secrets
 }

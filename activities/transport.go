@@ -3,10 +3,13 @@ package activities
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/readback/readback/task"
 )
@@ -62,4 +65,17 @@ func NoReply(err error) task.Reply {
 		return task.Reply{Class: task.ReplyThrottled, Code: string(task.CodeUnreachable), Message: err.Error()}
 	}
 	return task.Reply{Class: task.ReplyUnknown, Code: "no_reply", Message: err.Error()}
+}
+
+// httpHeader checks the headers that a field of the settings gives. It does not
+// quote a bad value, which may be a secret.
+func httpHeader(field string, values map[string]string) (http.Header, error) {
+	header := http.Header{"User-Agent": {"readback"}}
+	for name, value := range values {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("%s: %q is not a header's name, or its value holds a line break or a control character", field, name)
+		}
+		header.Set(name, value)
+	}
+	return header, nil
 }

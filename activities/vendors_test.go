@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"testing"
 	"time"
 
@@ -182,4 +183,8 @@ func garbled(t *testing.T, serviceURL, path, body string) string {
 	}))
 	t.Cleanup(server.Close)
 	return server.URL
+}
+
+func countWhere[T any](all []T, holds func(T) bool) int {
+	return len(slices.DeleteFunc(all, func(each T) bool { return !holds(each) }))
 }

@@ -76,7 +76,7 @@ func (a *Activities) permit(c caller, in wire.WriteInput) (*claim, error) {
 	}
 	planned, err := op.check(in.Args)
 	if err != nil {
-		return nil, refuse(task.StatusFailed, task.CodeInvalidArguments, "%s: %s", in.Operation, a.registry.secrets.message(err.Error()))
+		return nil, refuse(task.StatusFailed, task.CodeInvalidArguments, "%s: %s", in.Operation, a.registry.Scrub(err.Error()))
 	}
 	if op.Traits.Generic && op.Verify == nil && in.Verify == nil {
 		return nil, refuse(task.StatusBlocked, task.CodeNotConfigured, "%s has no verify, so it could not be read back", in.Operation)

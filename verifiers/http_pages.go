@@ -12,8 +12,6 @@ import (
 	"github.com/readback/readback/task"
 )
 
-const maxHTTPPages = 100
-
 // HTTPPages says how a list goes on. A Link header is followed without it.
 type HTTPPages struct {
 	Items     string `json:"items,omitempty" jsonschema:"the field that holds each page's list, such as data or result.rows"`

@@ -1,3 +1,4 @@
+// Package web is what the read sides of HTTP systems share: addresses, replies and clients.
 package verifiers
 
 import (
@@ -16,6 +17,8 @@ import (
 )
 
 const (
+	// maxHTTPPages is the most pages that one read follows.
+	maxHTTPPages      = 100
 	maxHTTPRedirects  = 5
 	maxHTTPRetryAfter = 24 * time.Hour
 )
@@ -48,6 +51,7 @@ func ReadHTTPReply(resp *http.Response) (HTTPReply, error) {
 	return reply, nil
 }
 
+// errHTTPTooLarge refuses a reply that is over [task.MaxObservedSize].
 func errHTTPTooLarge(at *url.URL) error {
 	return Errorf(Invalid, string(task.CodeTooLarge), "the reply from %s is over the limit of %d bytes", at.EscapedPath(), task.MaxObservedSize)
 }
@@ -83,6 +87,16 @@ func (r HTTPReply) RetryAfter() time.Duration {
 		now = time.Now()
 	}
 	return min(max(until.Sub(now), 0), maxHTTPRetryAfter)
+}
+
+// newVendorClient follows no redirect, which would take the credentials elsewhere.
+func newVendorClient() *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: 30 * time.Second,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // readClient follows redirects on the first request's host only.

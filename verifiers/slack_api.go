@@ -45,16 +45,6 @@ func NewSlack(token, apiURL string) *Slack {
 	return &Slack{api: api, channels: slackDirectory{api: api, turn: make(chan struct{}, 1)}}
 }
 
-// newVendorClient follows no redirect, which would take the credentials elsewhere.
-func newVendorClient() *http.Client {
-	return &http.Client{
-		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: 30 * time.Second,
-		},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
-
 // slackStrictClient fails a reply that says neither ok nor why not. slack-go
 // takes that for a success, and so for an empty channel.
 type slackStrictClient struct{ client *http.Client }

@@ -1,5 +1,5 @@
-// Package verifiers is the read side of every system that Readback writes to,
-// and the one comparison that turns an observation into a verdict.
+// Package evidence is what the read side of a system returns, and the
+// one comparison that turns an observation into a verdict.
 //
 // Nothing here writes, and no verifier decides a verdict: it says what the
 // write should have left and what is there, and [Compare] does the rest.

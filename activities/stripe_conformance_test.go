@@ -1,0 +1,35 @@
+package activities_test
+
+import (
+	"crypto/rand"
+	"testing"
+	"time"
+
+	"github.com/readback/readback/activities/conformance"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
+)
+
+func TestStripeConforms(t *testing.T) {
+	b := newStripeBench(t)
+	conformance.Run(t, conformance.Suite{Connection: b.connection, Settle: time.Millisecond, Fixtures: map[string]conformance.Fixture{
+		"charge": func(_ *testing.T, text string) conformance.Case {
+			customer := "cus_" + rand.Text()
+			b.Stripe.AddCustomer(customer)
+			args := func(amount int) vendorArgs {
+				return chargeArgs(vendorArgs{"amount": amount, "customer": customer, "description": text, "metadata": vendorArgs{"note": text}})
+			}
+			return conformance.Case{Args: args(2500), Other: args(2501), Effects: func() int {
+				return countWhere(b.Stripe.Charges(customer), func(o stripe.Object) bool { return o.Metadata["note"] == text })
+			}}
+		},
+		"refund": func(_ *testing.T, text string) conformance.Case {
+			payment := b.Stripe.AddPayment(stripe.Object{})
+			args := func(amount int) vendorArgs {
+				return refundArgs(vendorArgs{"amount": amount, "payment_intent": payment, "metadata": vendorArgs{"note": text}})
+			}
+			return conformance.Case{Args: args(2500), Other: args(2501), Effects: func() int {
+				return countWhere(b.Stripe.Refunds(payment), func(o stripe.Object) bool { return o.Metadata["note"] == text })
+			}}
+		},
+	}})
+}
