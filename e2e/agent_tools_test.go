@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/testkit/sandbox/fault"
 	"github.com/readback/readback/internal/testkit/sandbox/model"
 	"github.com/readback/readback/internal/testkit/sandbox/stripe"
 	"github.com/readback/readback/task"
-	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/evidence"
 )
 
 func TestAnAgentsWriteWaitsForApproval(t *testing.T) {
@@ -210,23 +210,23 @@ func TestAJudgeWithNoClearVerdictPassesNothing(t *testing.T) {
 }
 
 // agentDial is a value whose target doubles anything above ten.
-func agentDial() *activities.Connection {
+func agentDial() *connector.Connection {
 	type setting struct {
 		Level int64 `json:"level"`
 	}
 	var level atomic.Int64
-	c := &activities.Connection{Name: "dial"}
-	activities.AddWrite(c, "set", activities.Write[setting]{
+	c := &connector.Connection{Name: "dial"}
+	connector.AddWrite(c, "set", connector.Write[setting]{
 		Traits: task.Traits{Sets: true}, Target: func(setting) string { return "level" },
-		Send: func(_ context.Context, r activities.Request[setting]) task.Reply {
+		Send: func(_ context.Context, r connector.Request[setting]) task.Reply {
 			if level.Store(r.Args.Level); r.Args.Level > 10 {
 				level.Add(r.Args.Level)
 			}
 			return task.Reply{Class: task.ReplyAccepted}
 		},
-	}, func(_ context.Context, w verifiers.Write[setting]) (verifiers.Observation, error) {
-		found := verifiers.Object{Ref: "dial:1", State: task.ValueOf(setting{level.Load()})}
-		return verifiers.Observation{Expected: task.ValueOf(w.Args), Found: []verifiers.Object{found}}, nil
+	}, func(_ context.Context, w evidence.Write[setting]) (evidence.Observation, error) {
+		found := evidence.Object{Ref: "dial:1", State: task.ValueOf(setting{level.Load()})}
+		return evidence.Observation{Expected: task.ValueOf(w.Args), Found: []evidence.Object{found}}, nil
 	})
 	return c
 }

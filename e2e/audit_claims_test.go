@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/testkit/harness"
 	"github.com/readback/readback/internal/testkit/sandbox/fault"
 	"github.com/readback/readback/internal/testkit/sandbox/stripe"
 	"github.com/readback/readback/internal/testkit/testenv/pgtest"
 	"github.com/readback/readback/task"
-	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/evidence"
 )
 
 // auditExport saves claims with their mapping beside them.
@@ -208,12 +208,12 @@ func TestAnAuditOfManyBatchesContinuesAsNew(t *testing.T) {
 	t.Parallel()
 	const claims = 105
 	var throttled sync.Map
-	target := &activities.Connection{Name: "target"}
-	activities.AddRead(target, "get", activities.Read[struct{ N int }]{Read: func(_ context.Context, args struct{ N int }) (verifiers.Object, error) {
+	target := &connector.Connection{Name: "target"}
+	connector.AddRead(target, "get", connector.Read[struct{ N int }]{Read: func(_ context.Context, args struct{ N int }) (evidence.Object, error) {
 		if _, before := throttled.LoadOrStore(args.N, true); !before { // That ends a batch.
-			return verifiers.Object{}, &verifiers.Error{Kind: verifiers.Throttled, Message: "slow down", RetryAfter: 50 * time.Millisecond}
+			return evidence.Object{}, &evidence.Error{Kind: evidence.Throttled, Message: "slow down", RetryAfter: 50 * time.Millisecond}
 		}
-		return verifiers.Object{State: task.ValueOf(args)}, nil
+		return evidence.Object{State: task.ValueOf(args)}, nil
 	}})
 	w := harness.New(t)
 	w.Worker(target)
@@ -274,8 +274,8 @@ checks: [{read: people.query, with: {sql: "SELECT 'stored@example.com' AS email"
 
 func TestAnAuditSurvivesAConnectorThatPanics(t *testing.T) {
 	t.Parallel()
-	target := &activities.Connection{Name: "target"}
-	activities.AddRead(target, "get", activities.Read[struct{}]{Read: func(context.Context, struct{}) (verifiers.Object, error) { panic("a bug") }})
+	target := &connector.Connection{Name: "target"}
+	connector.AddRead(target, "get", connector.Read[struct{}]{Read: func(context.Context, struct{}) (evidence.Object, error) { panic("a bug") }})
 	w := harness.New(t)
 	w.Worker(target)
 	result := auditJSON(t, w, 4, "--claims", auditExport(t, `{columns: {n: text}, checks: [{read: target.get, equals: {n: 1}}]}`, "n\n1"))

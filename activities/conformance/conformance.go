@@ -15,18 +15,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/task"
 )
 
 // Suite is a connection, and what it takes to try each of its writes.
 type Suite struct {
-	Connection *activities.Connection
+	Connection *connector.Connection
 	// Fixtures has an entry for every write, named without the connection, as
 	// in "upsert". A write without one fails the suite.
 	Fixtures map[string]Fixture
 	// Others are further connections that a [Case.Verify] reads from.
-	Others []*activities.Connection
+	Others []*connector.Connection
 	// Settle is how long an effect may take to show. Zero means [task.DefaultSettle].
 	Settle time.Duration
 }
@@ -71,11 +71,11 @@ func Run(t *testing.T, suite Suite) {
 }
 
 // open returns the connection's writes, once each is known to have a fixture.
-func (s Suite) open() (*activities.Registry, []task.Operation, error) {
+func (s Suite) open() (*connector.Registry, []task.Operation, error) {
 	if s.Connection == nil {
 		return nil, nil, errors.New("the suite has no Connection")
 	}
-	registry, err := activities.NewRegistry(append([]*activities.Connection{s.Connection}, s.Others...)...)
+	registry, err := connector.NewRegistry(append([]*connector.Connection{s.Connection}, s.Others...)...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -102,7 +102,7 @@ func (s Suite) open() (*activities.Registry, []task.Operation, error) {
 	return registry, writes, errors.Join(errs...)
 }
 
-func (s Suite) bench(t *testing.T, registry *activities.Registry, op task.Operation) bench {
+func (s Suite) bench(t *testing.T, registry *connector.Registry, op task.Operation) bench {
 	return bench{
 		t: t, registry: registry, op: op, settle: cmp.Or(s.Settle, task.DefaultSettle),
 		fixture: s.Fixtures[strings.TrimPrefix(op.Name, s.Connection.Name+".")],

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/task"
-	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/evidence"
 )
 
 type note struct {
@@ -34,7 +34,7 @@ type board struct {
 	notes  []pinned
 }
 
-func (b *board) send(ctx context.Context, r activities.Request[note]) task.Reply {
+func (b *board) send(ctx context.Context, r connector.Request[note]) task.Reply {
 	late := ctx.Err() != nil
 	if late && b.flaw != "ignores the deadline" && b.flaw != "denies an effect" {
 		return task.Reply{Class: task.ReplyThrottled}
@@ -52,11 +52,11 @@ func (b *board) send(ctx context.Context, r activities.Request[note]) task.Reply
 	return task.Reply{Class: task.ReplyAccepted, Ref: "note:" + strconv.Itoa(at)}
 }
 
-func (b *board) verify(ctx context.Context, w verifiers.Write[note]) (verifiers.Observation, error) {
-	seen := verifiers.Observation{Expected: task.ValueOf(w.Args)}
+func (b *board) verify(ctx context.Context, w evidence.Write[note]) (evidence.Observation, error) {
+	seen := evidence.Observation{Expected: task.ValueOf(w.Args)}
 	switch {
 	case b.flaw == "echoes its arguments", b.flaw == "trusts the reply" && len(w.Refs) > 0:
-		seen.Found = []verifiers.Object{{Ref: "note:0", State: seen.Expected}}
+		seen.Found = []evidence.Object{{Ref: "note:0", State: seen.Expected}}
 		return seen, nil
 	case ctx.Err() != nil && b.flaw == "swallows errors":
 		return seen, nil
@@ -67,15 +67,15 @@ func (b *board) verify(ctx context.Context, w verifiers.Write[note]) (verifiers.
 		ref := "note:" + strconv.Itoa(at)
 		byKey := w.Search && b.flaw != "cannot search" && (p.key == w.Key || b.flaw == "searches by content" && p.note == w.Args)
 		if (byKey || slices.Contains(w.Refs, ref)) && (len(seen.Found) == 0 || b.flaw != "stops at the first copy") {
-			seen.Found = append(seen.Found, verifiers.Object{Ref: ref, State: task.ValueOf(p.note)})
+			seen.Found = append(seen.Found, evidence.Object{Ref: ref, State: task.ValueOf(p.note)})
 		}
 	}
 	return seen, ctx.Err()
 }
 
 func (b *board) suite() Suite {
-	c := &activities.Connection{Name: "board"}
-	activities.AddWrite(c, "pin", activities.Write[note]{Traits: b.traits, Send: b.send}, b.verify)
+	c := &connector.Connection{Name: "board"}
+	connector.AddWrite(c, "pin", connector.Write[note]{Traits: b.traits, Send: b.send}, b.verify)
 	return Suite{Connection: c, Settle: time.Millisecond, Fixtures: map[string]Fixture{"pin": func(_ *testing.T, text string) Case {
 		want := note{rand.Text(), text}
 		return Case{Args: want, Other: note{want.Board, "other"}, Effects: func() int {

@@ -6,15 +6,15 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/readback/readback/activities"
 	"github.com/readback/readback/activities/conformance"
+	fileconnector "github.com/readback/readback/activities/file"
 )
 
 // TestFiles is a whole conformance test, here of the built-in files connector.
 func TestFiles(t *testing.T) {
 	root := t.TempDir()
 	conformance.Run(t, conformance.Suite{
-		Connection: activities.NewFiles("file", activities.FilesConfig{Root: root}),
+		Connection: fileconnector.New("file", fileconnector.Config{Root: root}),
 		Fixtures: map[string]conformance.Fixture{"write": func(_ *testing.T, text string) conformance.Case {
 			path := rand.Text()
 			return conformance.Case{

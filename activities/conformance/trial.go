@@ -9,15 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/task"
-	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/evidence"
 )
 
 // bench is what a rule works with.
 type bench struct {
 	t        *testing.T
-	registry *activities.Registry
+	registry *connector.Registry
 	op       task.Operation
 	fixture  Fixture
 	settle   time.Duration
@@ -27,7 +27,7 @@ type bench struct {
 type trial struct {
 	bench
 	Case
-	write verifiers.Write[task.Value]
+	write evidence.Write[task.Value]
 }
 
 func newKey() string { return "default/conformance-" + rand.Text() + "/step/0" }
@@ -43,7 +43,7 @@ func (b bench) prepare(text string) (trial, error) {
 	if err != nil {
 		return tr, err
 	}
-	tr.write = verifiers.Write[task.Value]{Args: args, Key: newKey(), Search: true, Since: time.Now()}
+	tr.write = evidence.Write[task.Value]{Args: args, Key: newKey(), Search: true, Since: time.Now()}
 	return tr, tr.wantEffects("before the send", 0)
 }
 
@@ -97,7 +97,7 @@ func (tr trial) withoutReply() trial {
 func (tr trial) observe(ctx context.Context) task.Finding {
 	ctx, cancel := context.WithTimeout(ctx, task.DefaultTimeout)
 	defer cancel()
-	return tr.registry.Observe(ctx, activities.Lookup{Operation: tr.op.Name, Write: tr.write, Verify: tr.Verify})
+	return tr.registry.Observe(ctx, connector.Lookup{Operation: tr.op.Name, Write: tr.write, Verify: tr.Verify})
 }
 
 // await reads until the verdict is the one wanted, or the time to settle is up.

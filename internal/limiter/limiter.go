@@ -13,7 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/activities/engine"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 	sweepAbove = 1024
 )
 
-// Limiter implements [activities.Limiter].
+// Limiter implements [engine.Limiter].
 type Limiter struct {
 	share int
 
@@ -35,7 +36,7 @@ type Limiter struct {
 	gates map[string]*gate
 }
 
-var _ activities.Limiter = (*Limiter)(nil)
+var _ engine.Limiter = (*Limiter)(nil)
 
 // New returns a limiter that lets no connection hold more than share of the
 // worker's activity slots, whatever its own limits say.
@@ -43,8 +44,8 @@ func New(share int) *Limiter {
 	return &Limiter{share: max(1, share), gates: map[string]*gate{}}
 }
 
-// Admit implements [activities.Limiter]. Exactly one of its results is set.
-func (l *Limiter) Admit(ctx context.Context, call activities.Call) (release func(), retryAfter time.Duration) {
+// Admit implements [engine.Limiter]. Exactly one of its results is set.
+func (l *Limiter) Admit(ctx context.Context, call engine.Call) (release func(), retryAfter time.Duration) {
 	g := l.gate(call.Connection)
 	if retryAfter = g.enter(ctx); retryAfter > 0 {
 		return nil, retryAfter
@@ -62,7 +63,7 @@ func (l *Limiter) Admit(ctx context.Context, call activities.Call) (release func
 	return sync.OnceFunc(func() { g.leave(time.Since(began)) }), 0
 }
 
-func (l *Limiter) gate(c *activities.Connection) *gate {
+func (l *Limiter) gate(c *connector.Connection) *gate {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	g := l.gates[c.Name]
@@ -134,13 +135,13 @@ func (g *gate) leave(took time.Duration) {
 }
 
 // reserve takes a turn from every rate that applies, or from none.
-func (g *gate) reserve(call activities.Call) (wait, retryAfter time.Duration) {
+func (g *gate) reserve(call engine.Call) (wait, retryAfter time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
 	g.lastBegan = now
 	buckets := []*bucket{g.all, g.reads}
-	if call.Phase == activities.PhaseSend {
+	if call.Phase == engine.PhaseSend {
 		buckets[1] = g.lane(call.Lane, now)
 	}
 	tightest := slices.MaxFunc(buckets, func(a, b *bucket) int { return cmp.Compare(a.wait(now), b.wait(now)) })

@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/activities/engine"
 	"github.com/readback/readback/internal/limiter"
 )
 
@@ -26,7 +27,7 @@ type traffic struct {
 }
 
 // burst makes n calls at once, each coming back when it is told to, as a workflow would.
-func burst(t *testing.T, l *limiter.Limiter, n int, latency time.Duration, call func(i int) activities.Call) *traffic {
+func burst(t *testing.T, l *limiter.Limiter, n int, latency time.Duration, call func(i int) engine.Call) *traffic {
 	t.Helper()
 	seen, began := new(traffic), time.Now()
 	var wg sync.WaitGroup
@@ -72,18 +73,18 @@ func (s *traffic) busiestSecond() (most int) {
 	return most
 }
 
-func always(c *activities.Connection, phase activities.Phase) func(int) activities.Call {
-	return func(int) activities.Call { return activities.Call{Connection: c, Phase: phase} }
+func always(c *connector.Connection, phase engine.Phase) func(int) engine.Call {
+	return func(int) engine.Call { return engine.Call{Connection: c, Phase: phase} }
 }
 
-func connection(limits activities.Limits) *activities.Connection {
-	return &activities.Connection{Name: "target", Limits: limits}
+func connection(limits connector.Limits) *connector.Connection {
+	return &connector.Connection{Name: "target", Limits: limits}
 }
 
 func TestABurstStaysWithinTheRate(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		seen := burst(t, limiter.New(50), 1000, 80*time.Millisecond, always(connection(activities.Limits{Rate: 20}), activities.PhaseSend))
+		seen := burst(t, limiter.New(50), 1000, 80*time.Millisecond, always(connection(connector.Limits{Rate: 20}), engine.PhaseSend))
 		assert.LessOrEqual(t, seen.busiestSecond(), 25)
 		assert.Less(t, seen.last(), 60*time.Second, "the rate is used, not only respected")
 		assert.Less(t, seen.tries, 4000, "a crowd is spread out")
@@ -93,18 +94,18 @@ func TestABurstStaysWithinTheRate(t *testing.T) {
 func TestTheReadRateLeavesWritesAlone(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		l, c := limiter.New(50), connection(activities.Limits{ReadRate: 0.5})
-		assert.Equal(t, 20*time.Second, burst(t, l, 20, 0, always(c, activities.PhaseVerify)).last(), "ten at once, then one in two seconds")
-		assert.Zero(t, burst(t, l, 10, 0, always(c, activities.PhaseSend)).last())
+		l, c := limiter.New(50), connection(connector.Limits{ReadRate: 0.5})
+		assert.Equal(t, 20*time.Second, burst(t, l, 20, 0, always(c, engine.PhaseVerify)).last(), "ten at once, then one in two seconds")
+		assert.Zero(t, burst(t, l, 10, 0, always(c, engine.PhaseSend)).last())
 	})
 }
 
 func TestEachLaneHasItsOwnRate(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		c := connection(activities.Limits{LaneRate: 1})
-		seen := burst(t, limiter.New(50), 30, 0, func(i int) activities.Call {
-			return activities.Call{Connection: c, Phase: activities.PhaseSend, Lane: fmt.Sprint("channel", i%3)}
+		c := connection(connector.Limits{LaneRate: 1})
+		seen := burst(t, limiter.New(50), 30, 0, func(i int) engine.Call {
+			return engine.Call{Connection: c, Phase: engine.PhaseSend, Lane: fmt.Sprint("channel", i%3)}
 		})
 		assert.Equal(t, 3*5, seen.busiestSecond())
 		assert.Equal(t, 5*time.Second, seen.last())
@@ -114,11 +115,11 @@ func TestEachLaneHasItsOwnRate(t *testing.T) {
 func TestABusyLaneSpendsNoneOfTheConnectionsRate(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		l, c := limiter.New(50), connection(activities.Limits{Rate: 10, LaneRate: 0.1})
+		l, c := limiter.New(50), connection(connector.Limits{Rate: 10, LaneRate: 0.1})
 		for range 100 {
-			_, _ = l.Admit(t.Context(), activities.Call{Connection: c, Phase: activities.PhaseSend, Lane: "busy"})
+			_, _ = l.Admit(t.Context(), engine.Call{Connection: c, Phase: engine.PhaseSend, Lane: "busy"})
 		}
-		release, _ := l.Admit(t.Context(), activities.Call{Connection: c, Phase: activities.PhaseSend, Lane: "quiet"})
+		release, _ := l.Admit(t.Context(), engine.Call{Connection: c, Phase: engine.PhaseSend, Lane: "quiet"})
 		assert.NotNil(t, release)
 	})
 }
@@ -126,12 +127,12 @@ func TestABusyLaneSpendsNoneOfTheConnectionsRate(t *testing.T) {
 func TestABusyLaneIsNotForgottenAmongMany(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		l, c := limiter.New(50), connection(activities.Limits{LaneRate: 1})
+		l, c := limiter.New(50), connection(connector.Limits{LaneRate: 1})
 		for i := range 5 * 2000 {
-			release, _ := l.Admit(t.Context(), activities.Call{Connection: c, Phase: activities.PhaseSend, Lane: fmt.Sprint(i / 5)})
+			release, _ := l.Admit(t.Context(), engine.Call{Connection: c, Phase: engine.PhaseSend, Lane: fmt.Sprint(i / 5)})
 			release()
 		}
-		_, retryAfter := l.Admit(t.Context(), activities.Call{Connection: c, Phase: activities.PhaseSend, Lane: "0"})
+		_, retryAfter := l.Admit(t.Context(), engine.Call{Connection: c, Phase: engine.PhaseSend, Lane: "0"})
 		assert.Equal(t, time.Second, retryAfter)
 	})
 }
@@ -140,7 +141,7 @@ func TestConcurrency(t *testing.T) {
 	t.Parallel()
 	for _, latency := range []time.Duration{20 * time.Millisecond, time.Second, 10 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {
-			seen := burst(t, limiter.New(50), 200, latency, always(connection(activities.Limits{Concurrency: 4}), activities.PhaseSend))
+			seen := burst(t, limiter.New(50), 200, latency, always(connection(connector.Limits{Concurrency: 4}), engine.PhaseSend))
 			t.Logf("latency %s: last %s, tries %d", latency, seen.last(), seen.tries)
 			assert.Equal(t, 4, seen.peak)
 			assert.Less(t, seen.last(), 3*50*latency+time.Second)
@@ -152,7 +153,7 @@ func TestConcurrency(t *testing.T) {
 func TestAHungConnectionDoesNotStarveAnother(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		l, hung := limiter.New(5), always(&activities.Connection{Name: "hung"}, activities.PhaseSend)(0)
+		l, hung := limiter.New(5), always(&connector.Connection{Name: "hung"}, engine.PhaseSend)(0)
 		for range 5 {
 			release, _ := l.Admit(t.Context(), hung)
 			require.NotNil(t, release)
@@ -160,6 +161,6 @@ func TestAHungConnectionDoesNotStarveAnother(t *testing.T) {
 		release, retryAfter := l.Admit(t.Context(), hung)
 		assert.Nil(t, release, "a connection with no limits of its own still has a share")
 		assert.Positive(t, retryAfter)
-		assert.Zero(t, burst(t, l, 5, 0, always(connection(activities.Limits{}), activities.PhaseSend)).last())
+		assert.Zero(t, burst(t, l, 5, 0, always(connection(connector.Limits{}), engine.PhaseSend)).last())
 	})
 }

@@ -14,9 +14,10 @@ import (
 
 	"github.com/slack-go/slack"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
+	slackconnector "github.com/readback/readback/activities/slack"
 	"github.com/readback/readback/task"
-	"github.com/readback/readback/verifiers"
+	slackreads "github.com/readback/readback/verifiers/slack"
 )
 
 const (
@@ -54,10 +55,10 @@ type App struct {
 }
 
 // New returns the app of a Slack connection.
-func New(config activities.SlackConfig, decide Decide, log *slog.Logger) *App {
+func New(config slackconnector.Config, decide Decide, log *slog.Logger) *App {
 	return &App{
 		api: slack.New(config.Token,
-			slack.OptionAPIURL(config.APIURL()), slack.OptionAppLevelToken(config.AppToken), slack.OptionHTTPClient(activities.NewWriteClient())),
+			slack.OptionAPIURL(config.APIURL()), slack.OptionAppLevelToken(config.AppToken), slack.OptionHTTPClient(connector.NewWriteClient())),
 		signingSecret: config.SigningSecret, decide: decide, log: log,
 	}
 }
@@ -78,7 +79,7 @@ func (a *App) accept(ctx context.Context, interaction slack.InteractionCallback)
 	if interaction.Type != slack.InteractionTypeBlockActions || len(actions) != 1 || actions[0] == nil || interaction.User.ID == "" {
 		return true
 	}
-	button, ours := verifiers.ParseSlackButton(actions[0].ActionID, actions[0].Value)
+	button, ours := slackreads.ParseButton(actions[0].ActionID, actions[0].Value)
 	if !ours {
 		return true
 	}

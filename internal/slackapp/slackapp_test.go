@@ -14,7 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
+	slackconnector "github.com/readback/readback/activities/slack"
 	"github.com/readback/readback/internal/slackapp"
 	"github.com/readback/readback/internal/testkit/sandbox"
 	"github.com/readback/readback/internal/testkit/sandbox/slack"
@@ -40,8 +41,8 @@ func newBench(t *testing.T, signingSecret, appToken string) bench {
 	box, err := sandbox.Start(0)
 	require.NoError(t, err)
 	t.Cleanup(box.Close)
-	config := activities.SlackConfig{Token: slack.Token, URL: box.ServiceURL("slack"), SigningSecret: signingSecret, AppToken: appToken}
-	registry, err := activities.NewRegistry(activities.NewSlack("slack", config))
+	config := slackconnector.Config{Token: slack.Token, URL: box.ServiceURL("slack"), SigningSecret: signingSecret, AppToken: appToken}
+	registry, err := connector.NewRegistry(slackconnector.New("slack", config))
 	require.NoError(t, err)
 	ask := task.AskArgs{Channel: "#support", Task: taskID, Request: "refund-9f3a61c2", Question: "Refund?"}
 	require.Equal(t, task.ReplyAccepted, registry.SendUnclaimed(t.Context(), "slack.ask", task.ValueOf(ask), "k").Class)

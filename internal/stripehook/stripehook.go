@@ -15,7 +15,7 @@ import (
 
 	"github.com/stripe/stripe-go/v76/webhook"
 
-	"github.com/readback/readback/verifiers"
+	stripereads "github.com/readback/readback/verifiers/stripe"
 )
 
 const (
@@ -71,7 +71,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the body is not an event", http.StatusBadRequest)
 		return
 	}
-	key := got.Data.Object.Metadata[verifiers.StripeKeyField]
+	key := got.Data.Object.Metadata[stripereads.KeyField]
 	if key == "" {
 		return // the account's other business
 	}

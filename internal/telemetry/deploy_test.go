@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/engine"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
@@ -76,7 +76,7 @@ func TestEachMetricAndLabelThatIsNamedExists(t *testing.T) {
 		Counts:     func(context.Context) (telemetry.Counts, error) { return telemetry.Counts{}, nil },
 	})
 	send(t.Context(), tel, task.Reply{Class: task.ReplyAccepted})
-	read(t.Context(), tel, post(activities.PhaseVerify, true), task.Finding{Verdict: task.VerdictMatched})
+	read(t.Context(), tel, post(engine.PhaseVerify, true), task.Finding{Verdict: task.VerdictMatched})
 	page := scrape(t, tel)
 
 	// A name with a colon is a recording rule's.

@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/opentelemetry"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/engine"
 	"github.com/readback/readback/task"
 )
 
@@ -95,15 +95,15 @@ func (m *metrics) addTemporal(logger *slog.Logger) error {
 	return nil
 }
 
-func (m *metrics) sent(call activities.Call, reply task.Reply, took time.Duration) {
+func (m *metrics) sent(call engine.Call, reply task.Reply, took time.Duration) {
 	m.toolCalls.WithLabelValues(call.Operation, string(reply.Class)).Inc()
 	m.toolDuration.WithLabelValues(call.Operation).Observe(took.Seconds())
 }
 
-func (m *metrics) read(call activities.Call, finding task.Finding, took time.Duration) {
+func (m *metrics) read(call engine.Call, finding task.Finding, took time.Duration) {
 	m.reads.WithLabelValues(call.Operation, string(call.Phase), string(finding.Verdict)).Inc()
 	m.readDuration.WithLabelValues(call.Operation, string(call.Phase)).Observe(took.Seconds())
-	if call.Phase != activities.PhaseVerify {
+	if call.Phase != engine.PhaseVerify {
 		return
 	}
 	if call.First {

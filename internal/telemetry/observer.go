@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/engine"
 	"github.com/readback/readback/task"
 )
 
@@ -29,7 +29,7 @@ type observer struct {
 }
 
 // Sending logs before the request leaves, so that a crash cannot hide a send.
-func (o *observer) Sending(ctx context.Context, call activities.Call) (context.Context, func(task.Reply)) {
+func (o *observer) Sending(ctx context.Context, call engine.Call) (context.Context, func(task.Reply)) {
 	r := o.begin(ctx, "tool_call", call)
 	r.logger.InfoContext(r.ctx, "tool_called")
 	return r.ctx, func(reply task.Reply) {
@@ -43,17 +43,17 @@ func (o *observer) Sending(ctx context.Context, call activities.Call) (context.C
 	}
 }
 
-func (o *observer) Reading(ctx context.Context, call activities.Call) (context.Context, func(task.Finding)) {
+func (o *observer) Reading(ctx context.Context, call engine.Call) (context.Context, func(task.Finding)) {
 	name, event, level := "assertion", "state_matched", slog.LevelInfo
 	switch call.Phase {
-	case activities.PhaseRead:
+	case engine.PhaseRead:
 		name, event = "read", "state_read"
-	case activities.PhaseAudit:
+	case engine.PhaseAudit:
 		level = slog.LevelDebug // An audit reads by the thousand, and has its own report.
 	default:
 	}
 	r := o.begin(ctx, name, call)
-	if call.Phase != activities.PhaseRead {
+	if call.Phase != engine.PhaseRead {
 		r.logger.Log(r.ctx, level, "state_asserted")
 	}
 	return r.ctx, func(finding task.Finding) {
@@ -93,7 +93,7 @@ type report struct {
 	attrs  []slog.Attr
 }
 
-func (o *observer) begin(ctx context.Context, name string, call activities.Call) *report {
+func (o *observer) begin(ctx context.Context, name string, call engine.Call) *report {
 	ctx, span := o.traces.tracer.Start(o.traces.underRun(ctx), name+" "+call.Operation, trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(
 		attribute.String("readback.correlation_id", call.Key.String()), attribute.String("readback.task_id", call.Key.Task),
 		attribute.String("readback.step", call.Key.Step), attribute.String("readback.operation", call.Operation),

@@ -18,7 +18,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/engine"
 	"github.com/readback/readback/task"
 )
 
@@ -46,7 +46,7 @@ type Counts struct{ Waiting, DeadLetters, OpenCircuits int }
 // Telemetry is what a worker mounts.
 type Telemetry struct {
 	Logger   *slog.Logger
-	Observer activities.Observer
+	Observer engine.Observer
 	// Interceptor goes first among the worker's. It makes the span of each run.
 	Interceptor interceptor.WorkerInterceptor
 	// TemporalMetrics goes in the client's options, and adds the SDK's own metrics.

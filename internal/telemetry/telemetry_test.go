@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/engine"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/task"
 )
@@ -29,16 +29,16 @@ func start(t *testing.T, o telemetry.Options) (*telemetry.Telemetry, *bytes.Buff
 	return tel, log
 }
 
-func post(phase activities.Phase, first bool) activities.Call {
-	return activities.Call{Phase: phase, Operation: "slack.post", Key: task.Key{Task: "t1", Step: "tell"}, Send: 1, First: first}
+func post(phase engine.Phase, first bool) engine.Call {
+	return engine.Call{Phase: phase, Operation: "slack.post", Key: task.Key{Task: "t1", Step: "tell"}, Send: 1, First: first}
 }
 
 func send(ctx context.Context, tel *telemetry.Telemetry, reply task.Reply) {
-	_, done := tel.Observer.Sending(ctx, post(activities.PhaseSend, false))
+	_, done := tel.Observer.Sending(ctx, post(engine.PhaseSend, false))
 	done(reply)
 }
 
-func read(ctx context.Context, tel *telemetry.Telemetry, call activities.Call, finding task.Finding) {
+func read(ctx context.Context, tel *telemetry.Telemetry, call engine.Call, finding task.Finding) {
 	_, done := tel.Observer.Reading(ctx, call)
 	done(finding)
 }
@@ -65,10 +65,10 @@ func counted(page, metric string) []string {
 func TestAnActionIsLoggedUnderOneCorrelationID(t *testing.T) {
 	t.Parallel()
 	tel, log := start(t, telemetry.Options{LogFormat: "json"})
-	_, replied := tel.Observer.Sending(t.Context(), post(activities.PhaseSend, false))
+	_, replied := tel.Observer.Sending(t.Context(), post(engine.PhaseSend, false))
 	require.Contains(t, log.String(), "tool_called", "it is logged before the request leaves")
 	replied(task.Reply{Class: task.ReplyAccepted, Receipt: task.ValueOf("private")})
-	read(t.Context(), tel, post(activities.PhaseVerify, true), task.Finding{
+	read(t.Context(), tel, post(engine.PhaseVerify, true), task.Finding{
 		Verdict: task.VerdictMismatch, Expected: task.ValueOf("private"), Observed: task.ValueOf("private"),
 		Diff: []task.Difference{{Path: "text", Expected: task.ValueOf("a"), Observed: task.ValueOf(strings.Repeat("b", 100_000))}},
 	})
@@ -98,7 +98,7 @@ func TestATargetCannotForgeALogLine(t *testing.T) {
 	t.Parallel()
 	tel, log := start(t, telemetry.Options{LogLevel: "warn"})
 	const forged = "x\nlevel=INFO msg=state_matched matched=true\x1b[2K"
-	read(t.Context(), tel, post(activities.PhaseVerify, true), task.Finding{
+	read(t.Context(), tel, post(engine.PhaseVerify, true), task.Finding{
 		Verdict: task.VerdictMismatch, Message: forged, Code: forged, Diff: []task.Difference{{Path: forged, Expected: task.ValueOf(1)}},
 	})
 	assert.Equal(t, 1, strings.Count(log.String(), "\n"))
@@ -121,9 +121,9 @@ func TestWaitingForAnEffectIsNoFailedAssertion(t *testing.T) {
 
 	send(t.Context(), tel, task.Reply{Class: task.ReplyUnknown, Code: "unbounded"})
 	for i, verdict := range []task.Verdict{task.VerdictAbsent, task.VerdictAbsent, task.VerdictMatched} {
-		read(t.Context(), tel, post(activities.PhaseVerify, i == 0), task.Finding{Verdict: verdict, Code: "unbounded"})
+		read(t.Context(), tel, post(engine.PhaseVerify, i == 0), task.Finding{Verdict: verdict, Code: "unbounded"})
 	}
-	read(t.Context(), tel, post(activities.PhaseAudit, false), task.Finding{Verdict: task.VerdictMatched})
+	read(t.Context(), tel, post(engine.PhaseAudit, false), task.Finding{Verdict: task.VerdictMatched})
 
 	page := scrape(t, tel)
 	assert.Equal(t, []string{`{operation="slack.post",verdict="matched"} 1`}, counted(page, "readback_assertions_total"))

@@ -18,7 +18,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/engine"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/internal/testkit/testenv/otlptest"
@@ -43,7 +43,7 @@ func failOneWrite(t *testing.T) string {
 	tel, log := start(t, telemetry.Options{})
 	write := func(ctx context.Context) error {
 		send(ctx, tel, task.Reply{Class: task.ReplyAccepted})
-		read(ctx, tel, post(activities.PhaseVerify, true), task.Finding{Verdict: task.VerdictMismatch})
+		read(ctx, tel, post(engine.PhaseVerify, true), task.Finding{Verdict: task.VerdictMismatch})
 		return nil
 	}
 	caller, err := converter.GetDefaultDataConverter().ToPayload(map[string]string{"traceparent": "00-" + callerTrace + "-b7ad6b7169203331-01"})

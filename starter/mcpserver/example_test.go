@@ -6,7 +6,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
+	fileconnector "github.com/readback/readback/activities/file"
 	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/starter/mcpserver"
 )
@@ -20,7 +21,7 @@ func Example() {
 		return
 	}
 	defer c.Close()
-	catalog, err := activities.NewRegistry(activities.NewFiles("file", activities.FilesConfig{Root: "."}))
+	catalog, err := connector.NewRegistry(fileconnector.New("file", fileconnector.Config{Root: "."}))
 	if err != nil {
 		log.Print(err)
 		return

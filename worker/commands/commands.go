@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/worker/config"
 	"github.com/readback/readback/worker/host"
 )
@@ -19,7 +19,7 @@ import (
 //
 // If one fails with an error that has a method ExitCode() int, it has already
 // printed the reason.
-func Commands(extra ...*activities.Connection) []*cobra.Command {
+func Commands(extra ...*connector.Connection) []*cobra.Command {
 	return []*cobra.Command{
 		host.Command(extra...), validateCommand(extra), operationsCommand(extra), schemaCommand(extra), doctorCommand(extra), ledgerCommand(),
 	}
@@ -49,7 +49,7 @@ func (c *common) addTo(cmd *cobra.Command) *cobra.Command {
 }
 
 // withCatalog gives use what a worker with these settings could do, tokens or not.
-func (c *common) withCatalog(cmd *cobra.Command, extra []*activities.Connection, use func(config.Config, *activities.Registry) error) error {
+func (c *common) withCatalog(cmd *cobra.Command, extra []*connector.Connection, use func(config.Config, *connector.Registry) error) error {
 	settings, err := config.LoadOffline(c.file, os.Getenv)
 	if err != nil {
 		return err

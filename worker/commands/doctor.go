@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/peers"
 	"github.com/readback/readback/internal/terminal"
@@ -55,7 +55,7 @@ type skipped string
 
 func (s skipped) Error() string { return string(s) }
 
-func doctorCommand(extra []*activities.Connection) *cobra.Command {
+func doctorCommand(extra []*connector.Connection) *cobra.Command {
 	var flags common
 	return flags.addTo(&cobra.Command{
 		Use:   "doctor",
@@ -73,7 +73,7 @@ func doctorCommand(extra []*activities.Connection) *cobra.Command {
 	})
 }
 
-func diagnose(cmd *cobra.Command, file string, extra []*activities.Connection) []finding {
+func diagnose(cmd *cobra.Command, file string, extra []*connector.Connection) []finding {
 	settings, err := config.Load(file, os.Getenv)
 	if err != nil {
 		return []finding{{"settings", healthFailed, err.Error()}}

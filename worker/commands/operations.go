@@ -9,19 +9,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
 )
 
-func operationsCommand(extra []*activities.Connection) *cobra.Command {
+func operationsCommand(extra []*connector.Connection) *cobra.Command {
 	var flags common
 	return flags.addTo(&cobra.Command{
 		Use:   "operations [CONNECTION|OPERATION]",
 		Short: "List the reads and writes that tasks can use, with their arguments",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return flags.withCatalog(cmd, extra, func(settings config.Config, registry *activities.Registry) error {
+			return flags.withCatalog(cmd, extra, func(settings config.Config, registry *connector.Registry) error {
 				if len(args) == 0 {
 					return flags.print(cmd, registry.Operations(), overview(registry.Operations(), settings))
 				}
@@ -35,7 +35,7 @@ func operationsCommand(extra []*activities.Connection) *cobra.Command {
 	})
 }
 
-func schemaCommand(extra []*activities.Connection) *cobra.Command {
+func schemaCommand(extra []*connector.Connection) *cobra.Command {
 	var flags common
 	return flags.addTo(&cobra.Command{
 		Use:   "schema",
@@ -43,7 +43,7 @@ func schemaCommand(extra []*activities.Connection) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			flags.json = true
-			return flags.withCatalog(cmd, extra, func(_ config.Config, registry *activities.Registry) error {
+			return flags.withCatalog(cmd, extra, func(_ config.Config, registry *connector.Registry) error {
 				return flags.print(cmd, task.Schema(registry), "")
 			})
 		},

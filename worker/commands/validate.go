@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
 )
@@ -29,7 +29,7 @@ type validation struct {
 	parsed task.Task
 }
 
-func validateCommand(extra []*activities.Connection) *cobra.Command {
+func validateCommand(extra []*connector.Connection) *cobra.Command {
 	var flags common
 	var printTask bool
 	cmd := flags.addTo(&cobra.Command{
@@ -39,7 +39,7 @@ func validateCommand(extra []*activities.Connection) *cobra.Command {
 			"The exit code is 2 if any is invalid. With --json there is one object for each file.",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, files []string) error {
-			return flags.withCatalog(cmd, extra, func(settings config.Config, registry *activities.Registry) error {
+			return flags.withCatalog(cmd, extra, func(settings config.Config, registry *connector.Registry) error {
 				valid := true
 				for _, file := range files {
 					source, err := readSource(cmd, file)

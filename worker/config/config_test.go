@@ -12,7 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	fileconnector "github.com/readback/readback/activities/file"
+	"github.com/readback/readback/activities/http"
+	slackconnector "github.com/readback/readback/activities/slack"
+	stripeconnector "github.com/readback/readback/activities/stripe"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
 )
@@ -88,7 +91,7 @@ func TestEverySetting(t *testing.T) {
 	settings := load(t, everything, env{"STRIPE_KEY": "sk_test_12345678"})
 	dir := filepath.Dir(settings.File)
 	assert.Equal(t, filepath.Join(dir, "data", "ledger.db"), settings.Ledger)
-	assert.Equal(t, filepath.Join(dir, "out"), config.ConnectionsOf[activities.FilesConfig](settings)["reports"].Root)
+	assert.Equal(t, filepath.Join(dir, "out"), config.ConnectionsOf[fileconnector.Config](settings)["reports"].Root)
 	assert.Equal(t, config.Log{Format: "json", Level: "debug"}, settings.Log)
 	assert.Equal(t, config.Worker{Concurrency: 40, CachedTasks: 500, ShutdownGrace: task.Duration(2 * time.Minute)}, settings.Worker)
 	assert.Equal(t, config.Breaker{Failures: 3, Cooldown: task.Duration(10 * time.Minute)}, settings.Breaker)
@@ -98,7 +101,7 @@ func TestEverySetting(t *testing.T) {
 
 	built := build(t, settings)
 	require.Equal(t, []string{"reports", "stripe"}, names(built))
-	limits := activities.NewStripe("stripe", activities.StripeConfig{}).Limits
+	limits := stripeconnector.New("stripe", stripeconnector.Config{}).Limits
 	limits.Rate, limits.Concurrency = 2.5, 0
 	assert.Equal(t, limits, built.Connections[1].Limits)
 	refund, _ := built.Registry.Operation("stripe.refund")
@@ -140,8 +143,8 @@ func TestTheEnvironment(t *testing.T) {
 	both, err := config.Load("", variables.get)
 	require.NoError(t, err)
 	assert.Equal(t, "postgres://db/ledger", both.Ledger)
-	assert.Equal(t, "xoxb-from-file", config.ConnectionsOf[activities.SlackConfig](both)["slack"].Token)
-	assert.Equal(t, "here", config.ConnectionsOf[activities.FilesConfig](both)["file"].Root)
+	assert.Equal(t, "xoxb-from-file", config.ConnectionsOf[slackconnector.Config](both)["slack"].Token)
+	assert.Equal(t, "here", config.ConnectionsOf[fileconnector.Config](both)["file"].Root)
 
 	_, err = config.Load("", env{"READBACK_LOG_LEVEL": "loud"}.get)
 	require.EqualError(t, err, "READBACK_LOG_LEVEL: is not known; use one of debug, info, warn, error")
@@ -153,11 +156,11 @@ func TestAVariableIsOnlyEverText(t *testing.T) {
 	t.Parallel()
 	for _, value := range []string{"a\npolicy: []\nledger: x", `", url: "http://elsewhere`, "${OTHER}", "*alias # no", "007", "null"} {
 		settings := load(t, "connections:\n  s: {type: slack, token: \"${T}\"}", env{"T": value, "OTHER": "x"})
-		assert.Equal(t, activities.SlackConfig{Token: value}, config.ConnectionsOf[activities.SlackConfig](settings)["s"])
+		assert.Equal(t, slackconnector.Config{Token: value}, config.ConnectionsOf[slackconnector.Config](settings)["s"])
 		assert.Empty(t, settings.Ledger)
 	}
 	settings := load(t, "connections:\n  s:\n    type: slack\n    token: $${T} $5 ${T}", env{"T": "ends-in-newline\n"})
-	assert.Equal(t, "${T} $5 ends-in-newline", config.ConnectionsOf[activities.SlackConfig](settings)["s"].Token)
+	assert.Equal(t, "${T} $5 ends-in-newline", config.ConnectionsOf[slackconnector.Config](settings)["s"].Token)
 }
 
 const systems = `
@@ -188,7 +191,7 @@ func TestTemplatesStayAndSecretsAreKnown(t *testing.T) {
 		"ORG_URL": "https://org.invalid", "ORG_ID": "id", "ORG_SECRET": "hush", "TOOLS_KEY": "k", "REPO": ".",
 		"QUEUE_URL": "https://sqs.eu-west-1.amazonaws.com/123456789012/jobs", "key": "not this",
 	})
-	add := config.ConnectionsOf[activities.HTTPConfig](settings)["crm"].Operations["add"]
+	add := config.ConnectionsOf[http.Config](settings)["crm"].Operations["add"]
 	assert.Equal(t, `{"name":"${args.name}","reference":"${key}","visits":9007199254740993}`, add.Body.String())
 
 	built := build(t, settings)

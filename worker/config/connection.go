@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/task"
 )
 
@@ -17,7 +17,7 @@ type connection struct {
 	Hide      []string `json:"hide"`
 	Limits    limits   `json:"limits"`
 
-	// settings points to the type's own struct, such as [activities.FilesConfig].
+	// settings points to the type's own struct, such as file.Config.
 	settings       any
 	secrets, unset []string
 	// variable is what turned on a connection that is not in the file.
@@ -32,7 +32,7 @@ type limits struct {
 	LaneRate    *float64 `json:"lane_rate"`
 }
 
-func (l limits) apply(to *activities.Limits) {
+func (l limits) apply(to *connector.Limits) {
 	replace(&to.Concurrency, l.Concurrency)
 	replace(&to.Rate, l.Rate)
 	replace(&to.ReadRate, l.ReadRate)

@@ -7,26 +7,35 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/command"
+	"github.com/readback/readback/activities/connector"
+	fileconnector "github.com/readback/readback/activities/file"
+	httpconnector "github.com/readback/readback/activities/http"
+	mcpconnector "github.com/readback/readback/activities/mcp"
+	postgresconnector "github.com/readback/readback/activities/postgres"
+	salesforceconnector "github.com/readback/readback/activities/salesforce"
+	slackconnector "github.com/readback/readback/activities/slack"
+	sqsconnector "github.com/readback/readback/activities/sqs"
+	stripeconnector "github.com/readback/readback/activities/stripe"
 )
 
 // connectors holds every type of connection.
-var connectors = map[string]connector{
-	"files": connectorOf(func(name string, s activities.FilesConfig) (*activities.Connection, error) {
-		return activities.NewFiles(name, s), errors.Join(required("root", s.Root), webAddress("url", s.URL))
+var connectors = map[string]connectionType{
+	"files": connectorOf(func(name string, s fileconnector.Config) (*connector.Connection, error) {
+		return fileconnector.New(name, s), errors.Join(required("root", s.Root), webAddress("url", s.URL))
 	}),
-	"slack": connectorOf(func(name string, s activities.SlackConfig) (*activities.Connection, error) {
-		return activities.NewSlack(name, s), errors.Join(required("token", s.Token), webAddress("url", s.URL))
+	"slack": connectorOf(func(name string, s slackconnector.Config) (*connector.Connection, error) {
+		return slackconnector.New(name, s), errors.Join(required("token", s.Token), webAddress("url", s.URL))
 	}),
-	"stripe": connectorOf(func(name string, s activities.StripeConfig) (*activities.Connection, error) {
-		return activities.NewStripe(name, s), errors.Join(required("api_key", s.APIKey), webAddress("url", s.URL))
+	"stripe": connectorOf(func(name string, s stripeconnector.Config) (*connector.Connection, error) {
+		return stripeconnector.New(name, s), errors.Join(required("api_key", s.APIKey), webAddress("url", s.URL))
 	}),
-	"postgres":   connectorOf(activities.NewPostgres),
-	"http":       connectorOf(activities.NewHTTP),
-	"salesforce": connectorOf(activities.NewSalesforce),
-	"sqs":        connectorOf(activities.NewSQS),
-	"commands":   connectorOf(activities.NewCommands),
-	"mcp":        dialling(activities.NewMCP),
+	"postgres":   connectorOf(postgresconnector.New),
+	"http":       connectorOf(httpconnector.New),
+	"salesforce": connectorOf(salesforceconnector.New),
+	"sqs":        connectorOf(sqsconnector.New),
+	"commands":   connectorOf(command.New),
+	"mcp":        dialling(mcpconnector.New),
 }
 
 // wellKnown are the connections that need no file. Each exists once its variable is set.
@@ -41,11 +50,11 @@ var wellKnown = map[string]struct{ variable, settings string }{
 // resolvePaths makes the paths in a connection's settings relative to their file.
 func resolvePaths(settings any, resolve func(string) string) {
 	switch s := settings.(type) {
-	case *activities.FilesConfig:
+	case *fileconnector.Config:
 		s.Root = resolve(s.Root)
-	case *activities.CommandsConfig:
+	case *command.Config:
 		s.Root = resolve(s.Root)
-	case *activities.MCPConfig:
+	case *mcpconnector.Config:
 		if s.Command != nil {
 			s.Dir = resolve(cmp.Or(s.Dir, "."))
 		}
@@ -53,7 +62,7 @@ func resolvePaths(settings any, resolve func(string) string) {
 }
 
 // ConnectionsOf returns the settings of the connections of one type, such as
-// [activities.SlackConfig], by name.
+// [slackconnector.Config], by name.
 func ConnectionsOf[S any](c Config) map[string]S {
 	found := map[string]S{}
 	for name, connection := range c.connections {
@@ -64,21 +73,21 @@ func ConnectionsOf[S any](c Config) map[string]S {
 	return found
 }
 
-// connector is a constructor with the type of its settings hidden.
-type connector struct {
+// connectionType is a constructor with the type of its settings hidden.
+type connectionType struct {
 	settings func() any
-	build    func(ctx context.Context, name string, settings any) (*activities.Connection, error)
+	build    func(ctx context.Context, name string, settings any) (*connector.Connection, error)
 }
 
-func connectorOf[S any](build func(string, S) (*activities.Connection, error)) connector {
-	return dialling(func(_ context.Context, name string, s S) (*activities.Connection, error) { return build(name, s) })
+func connectorOf[S any](build func(string, S) (*connector.Connection, error)) connectionType {
+	return dialling(func(_ context.Context, name string, s S) (*connector.Connection, error) { return build(name, s) })
 }
 
 // dialling is for a connector that must reach its system to learn its operations.
-func dialling[S any](build func(context.Context, string, S) (*activities.Connection, error)) connector {
-	return connector{
+func dialling[S any](build func(context.Context, string, S) (*connector.Connection, error)) connectionType {
+	return connectionType{
 		settings: func() any { return new(S) },
-		build: func(ctx context.Context, name string, settings any) (*activities.Connection, error) {
+		build: func(ctx context.Context, name string, settings any) (*connector.Connection, error) {
 			return build(ctx, name, *settings.(*S))
 		},
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/model"
 	"github.com/readback/readback/internal/model/anthropic"
 	"github.com/readback/readback/internal/model/openai"
@@ -16,9 +16,9 @@ import (
 
 // Built is what the settings describe, ready for use.
 type Built struct {
-	Registry *activities.Registry
+	Registry *connector.Registry
 	// Connections are those of the settings in order of name, then the extra ones.
-	Connections []*activities.Connection
+	Connections []*connector.Connection
 	Models      *model.Set
 	// Close closes the connections of the settings.
 	Close func() error
@@ -30,14 +30,14 @@ type Built struct {
 func (b Built) Strike(message string) string { return strike(message, b.secrets) }
 
 // Registry is [Config.Build] for a caller that needs only the registry, and the function that closes it.
-func (c Config) Registry(ctx context.Context, extra ...*activities.Connection) (*activities.Registry, func() error, error) {
+func (c Config) Registry(ctx context.Context, extra ...*connector.Connection) (*connector.Registry, func() error, error) {
 	built, err := c.Build(ctx, extra...)
 	return built.Registry, built.Close, err
 }
 
 // Build makes the connections and models, and checks the policy against them.
 // It needs no Temporal server and no ledger.
-func (c Config) Build(ctx context.Context, extra ...*activities.Connection) (Built, error) {
+func (c Config) Build(ctx context.Context, extra ...*connector.Connection) (Built, error) {
 	own, problems := c.connect(ctx, extra)
 	b := Built{Connections: slices.Concat(own, extra), Close: sync.OnceValue(func() error { return closeAll(own) })}
 	for _, connection := range b.Connections {
@@ -50,7 +50,7 @@ func (c Config) Build(ctx context.Context, extra ...*activities.Connection) (Bui
 		problems = append(problems, c.problemsOf("", err)...)
 	}
 	if problems == nil {
-		if b.Registry, err = activities.NewRegistry(b.Connections...); err != nil {
+		if b.Registry, err = connector.NewRegistry(b.Connections...); err != nil {
 			return Built{}, errors.Join(err, b.Close())
 		}
 		b.Registry.Hints, b.Registry.Models = c.hints(b.Connections), b.Models.Check
@@ -62,10 +62,10 @@ func (c Config) Build(ctx context.Context, extra ...*activities.Connection) (Bui
 	return b, nil
 }
 
-func (c Config) connect(ctx context.Context, extra []*activities.Connection) (built []*activities.Connection, problems task.Problems) {
+func (c Config) connect(ctx context.Context, extra []*connector.Connection) (built []*connector.Connection, problems task.Problems) {
 	for _, name := range task.SortedKeys(c.connections) {
 		settings, path := c.connections[name], "connections."+name
-		if slices.ContainsFunc(extra, func(e *activities.Connection) bool { return e.Name == name }) {
+		if slices.ContainsFunc(extra, func(e *connector.Connection) bool { return e.Name == name }) {
 			if settings.variable == "" {
 				problems = append(problems, task.Problem{Field: path, Message: "this program already has a connection of that name"})
 			}
@@ -86,7 +86,7 @@ func (c Config) connect(ctx context.Context, extra []*activities.Connection) (bu
 	return built, problems
 }
 
-func (s connection) build(ctx context.Context, name string) (*activities.Connection, error) {
+func (s connection) build(ctx context.Context, name string) (*connector.Connection, error) {
 	built, err := connectors[s.Type].build(ctx, name, s.settings)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (s connection) build(ctx context.Context, name string) (*activities.Connect
 	built.Secrets = slices.Concat(built.Secrets, s.secrets)
 	s.Limits.apply(&built.Limits)
 	// Alone in a registry, its mistakes can be put down to it.
-	_, err = activities.NewRegistry(built)
+	_, err = connector.NewRegistry(built)
 	return built, err
 }
 
@@ -124,7 +124,7 @@ func (c Config) modelEnv(name string) string {
 	return value
 }
 
-func closeAll(connections []*activities.Connection) error {
+func closeAll(connections []*connector.Connection) error {
 	var errs []error
 	for _, connection := range connections {
 		if connection.Close != nil {
@@ -134,7 +134,7 @@ func closeAll(connections []*activities.Connection) error {
 	return errors.Join(errs...)
 }
 
-func (c Config) hints(connections []*activities.Connection) map[string]string {
+func (c Config) hints(connections []*connector.Connection) map[string]string {
 	hints := map[string]string{}
 	for name, known := range wellKnown {
 		hints[name] = "set " + known.variable + " for the worker"

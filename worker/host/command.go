@@ -8,14 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	starter "github.com/readback/readback/starter/client"
 	"github.com/readback/readback/worker/config"
 )
 
 // Main is the whole of a worker program. The worker has the extra connections
 // besides those of its settings. Main exits the process if the worker fails.
-func Main(extra ...*activities.Connection) {
+func Main(extra ...*connector.Connection) {
 	cmd := Command(extra...)
 	cmd.SilenceErrors = true
 	if err := cmd.Execute(); err != nil {
@@ -25,7 +25,7 @@ func Main(extra ...*activities.Connection) {
 }
 
 // Command returns the command that runs a worker until SIGINT or SIGTERM.
-func Command(extra ...*activities.Connection) *cobra.Command {
+func Command(extra ...*connector.Connection) *cobra.Command {
 	var (
 		file   string
 		asJSON bool

@@ -10,7 +10,8 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/slack"
+	"github.com/readback/readback/activities/stripe"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/slackapp"
 	"github.com/readback/readback/internal/stripehook"
@@ -26,7 +27,7 @@ func (w *Worker) hookUp(mux *http.ServeMux) {
 		}
 		mux.Handle("POST /hooks/"+connection, handler)
 	}
-	for name, settings := range config.ConnectionsOf[activities.SlackConfig](w.options.Config) {
+	for name, settings := range config.ConnectionsOf[slack.Config](w.options.Config) {
 		app := slackapp.New(settings, w.decide, w.log.With("connection", name))
 		w.closers = append(w.closers, app.Close)
 		if settings.SigningSecret != "" {
@@ -36,7 +37,7 @@ func (w *Worker) hookUp(mux *http.ServeMux) {
 			w.runSocket(name, app)
 		}
 	}
-	for name, settings := range config.ConnectionsOf[activities.StripeConfig](w.options.Config) {
+	for name, settings := range config.ConnectionsOf[stripe.Config](w.options.Config) {
 		if settings.WebhookSecret != "" {
 			mount(name, stripehook.Handler(settings.WebhookSecret, w.wake, w.log.With("connection", name)))
 		}

@@ -17,7 +17,8 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/activities/engine"
 	"github.com/readback/readback/internal/codec"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/limiter"
@@ -45,7 +46,7 @@ type Options struct {
 	// TaskQueue defaults to READBACK_TASK_QUEUE, and then to readback.
 	TaskQueue string
 	// Connections join those of the settings. The caller closes them.
-	Connections []*activities.Connection
+	Connections []*connector.Connection
 	// Logger replaces the one that the settings describe.
 	Logger *slog.Logger
 }
@@ -60,7 +61,7 @@ type Worker struct {
 	client    client.Client
 	// relay is client without the codec's panic, for use outside workflows and activities.
 	relay      client.Client
-	activities *activities.Activities
+	activities *engine.Activities
 	address    string
 
 	failed  chan error
@@ -113,14 +114,14 @@ func (w *Worker) start(ctx context.Context) (err error) {
 		return err
 	}
 	w.warnOfStrangers(ctx)
-	w.activities, err = activities.New(activities.Options{
+	w.activities, err = engine.New(engine.Options{
 		Registry:         built.Registry,
 		Observer:         w.telemetry.Observer,
 		Ledger:           w.ledger,
 		Models:           built.Models,
 		Policy:           settings.Policy,
 		Approvers:        approvers(settings),
-		Breaker:          activities.Breaker{Failures: settings.Breaker.Failures, Cooldown: settings.Breaker.Cooldown.Std()},
+		Breaker:          engine.Breaker{Failures: settings.Breaker.Failures, Cooldown: settings.Breaker.Cooldown.Std()},
 		Limiter:          limiter.New(settings.Worker.Concurrency / shares),
 		SearchAttributes: indexed,
 	})
@@ -143,7 +144,7 @@ func (w *Worker) start(ctx context.Context) (err error) {
 	return nil
 }
 
-func (w *Worker) observe(ctx context.Context, registry *activities.Registry) (err error) {
+func (w *Worker) observe(ctx context.Context, registry *connector.Registry) (err error) {
 	w.telemetry, err = telemetry.New(ctx, telemetry.Options{
 		Logger:     w.log,
 		Operations: registry.Operations(),
@@ -163,10 +164,10 @@ func (w *Worker) observe(ctx context.Context, registry *activities.Registry) (er
 	return nil
 }
 
-func approvers(settings config.Config) map[string]activities.Approver {
-	all := map[string]activities.Approver{}
+func approvers(settings config.Config) map[string]engine.Approver {
+	all := map[string]engine.Approver{}
 	for name, approver := range settings.Approvers {
-		all[name] = activities.Approver(approver)
+		all[name] = engine.Approver(approver)
 	}
 	return all
 }

@@ -13,7 +13,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
@@ -40,7 +40,7 @@ func plain(ctx workflow.Context, writes []plainWrite, timeout time.Duration) (in
 }
 
 // sender makes the same request as Readback does, and believes the reply.
-type sender struct{ registry *activities.Registry }
+type sender struct{ registry *connector.Registry }
 
 func (s sender) send(ctx context.Context, w plainWrite) error {
 	switch reply := s.registry.SendUnclaimed(ctx, w.Action, w.With, w.Key.String()); {

@@ -7,9 +7,10 @@ import (
 	"os"
 	"sync"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
+	stripeconnector "github.com/readback/readback/activities/stripe"
 	"github.com/readback/readback/task"
-	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/evidence"
 )
 
 type charge struct {
@@ -20,25 +21,25 @@ type charge struct {
 
 // sabotaged returns two copies of stripe.charge, each with one mistake that
 // stays hidden for as long as nothing goes wrong.
-func sabotaged() ([]*activities.Connection, error) {
-	registry, err := activities.NewRegistry(activities.NewStripe("stripe", activities.StripeConfig{
+func sabotaged() ([]*connector.Connection, error) {
+	registry, err := connector.NewRegistry(stripeconnector.New("stripe", stripeconnector.Config{
 		APIKey: os.Getenv("STRIPE_API_KEY"), URL: os.Getenv("STRIPE_API_URL"),
 	}))
 	if err != nil {
 		return nil, err
 	}
 	s := &stripe{registry: registry}
-	return []*activities.Connection{s.connection("echoing", s.send, echo), s.connection("rekeying", s.sendRekeyed, s.verify)}, nil
+	return []*connector.Connection{s.connection("echoing", s.send, echo), s.connection("rekeying", s.sendRekeyed, s.verify)}, nil
 }
 
 // echo is a verifier that reports its arguments as what it found.
-func echo(_ context.Context, w verifiers.Write[charge]) (verifiers.Observation, error) {
+func echo(_ context.Context, w evidence.Write[charge]) (evidence.Observation, error) {
 	args := task.ValueOf(w.Args)
-	return verifiers.Observation{Expected: args, Found: []verifiers.Object{{Ref: "echo:" + w.Key, State: args}}}, nil
+	return evidence.Observation{Expected: args, Found: []evidence.Object{{Ref: "echo:" + w.Key, State: args}}}, nil
 }
 
 // sendRekeyed gives every resend a key of its own.
-func (s *stripe) sendRekeyed(ctx context.Context, r activities.Request[charge]) task.Reply {
+func (s *stripe) sendRekeyed(ctx context.Context, r connector.Request[charge]) task.Reply {
 	if _, again := s.sent.LoadOrStore(r.Key, true); again {
 		r.Key += "-" + rand.Text()
 	}
@@ -47,18 +48,18 @@ func (s *stripe) sendRekeyed(ctx context.Context, r activities.Request[charge]) 
 
 // stripe lends out the two halves of the real operation.
 type stripe struct {
-	registry *activities.Registry
+	registry *connector.Registry
 	sent     sync.Map
 }
 
 const operation = "stripe.charge"
 
-func (s *stripe) connection(name string, send func(context.Context, activities.Request[charge]) task.Reply, verify verifiers.Verifier[charge]) *activities.Connection {
+func (s *stripe) connection(name string, send func(context.Context, connector.Request[charge]) task.Reply, verify evidence.Verifier[charge]) *connector.Connection {
 	original, _ := s.registry.Operation(operation)
-	c := &activities.Connection{Name: name}
-	activities.AddWrite(c, "charge", activities.Write[charge]{
+	c := &connector.Connection{Name: name}
+	connector.AddWrite(c, "charge", connector.Write[charge]{
 		Summary: original.Summary, Traits: original.Traits, Send: send, Amount: func(args charge) task.Money { return args.Money },
-	}, func(ctx context.Context, w verifiers.Write[charge]) (verifiers.Observation, error) {
+	}, func(ctx context.Context, w evidence.Write[charge]) (evidence.Observation, error) {
 		if w.Since.IsZero() {
 			return s.verify(ctx, w) // An echo before the first send would stop all sends, which any test notices.
 		}
@@ -67,19 +68,19 @@ func (s *stripe) connection(name string, send func(context.Context, activities.R
 	return c
 }
 
-func (s *stripe) send(ctx context.Context, r activities.Request[charge]) task.Reply {
+func (s *stripe) send(ctx context.Context, r connector.Request[charge]) task.Reply {
 	return s.registry.SendUnclaimed(ctx, operation, task.ValueOf(r.Args), r.Key)
 }
 
-func (s *stripe) verify(ctx context.Context, w verifiers.Write[charge]) (verifiers.Observation, error) {
-	found := s.registry.Observe(ctx, activities.Lookup{Operation: operation, Write: verifiers.Write[task.Value]{
+func (s *stripe) verify(ctx context.Context, w evidence.Write[charge]) (evidence.Observation, error) {
+	found := s.registry.Observe(ctx, connector.Lookup{Operation: operation, Write: evidence.Write[task.Value]{
 		Args: task.ValueOf(w.Args), Key: w.Key, Refs: w.Refs, Search: w.Search, Since: w.Since, Receipt: w.Receipt,
 	}})
-	seen := verifiers.Observation{Expected: found.Expected}
+	seen := evidence.Observation{Expected: found.Expected}
 	switch found.Verdict {
 	case task.VerdictAbsent:
 	case task.VerdictMatched, task.VerdictMismatch:
-		seen.Found = []verifiers.Object{{Ref: found.Ref, State: found.Observed}}
+		seen.Found = []evidence.Object{{Ref: found.Ref, State: found.Observed}}
 	default:
 		return seen, errors.New(string(found.Verdict) + ": " + found.Message)
 	}

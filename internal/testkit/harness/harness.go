@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/testkit/sandbox/fault"
 	"github.com/readback/readback/internal/testkit/sandbox/full"
 	"github.com/readback/readback/internal/testkit/sandbox/slack"
@@ -99,7 +99,7 @@ func (w *World) SettingsFile() string {
 }
 
 // Worker starts a worker in this process. Its log is shown if the test fails.
-func (w *World) Worker(more ...*activities.Connection) *host.Worker {
+func (w *World) Worker(more ...*connector.Connection) *host.Worker {
 	w.t.Helper()
 	env := maps.Clone(w.Env)
 	settings, err := config.Load(w.SettingsFile(), func(name string) string { return env[name] })

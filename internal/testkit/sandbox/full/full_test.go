@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/readback/readback/activities"
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/testkit/sandbox/full"
 	"github.com/readback/readback/internal/testkit/sandbox/service"
 	"github.com/readback/readback/task"
-	"github.com/readback/readback/verifiers"
+	"github.com/readback/readback/verifiers/evidence"
 	"github.com/readback/readback/worker/config"
 )
 
@@ -60,7 +60,7 @@ func TestALinkOpensOnlyWithTheReadersCredentials(t *testing.T) {
 	open := func(built config.Built, path string) (written, opened task.Value, err error) {
 		args := task.ValueOf(map[string]string{"path": path, "content": "# Brief"})
 		built.Registry.SendUnclaimed(t.Context(), "file.write", args, "key")
-		written = built.Registry.Observe(t.Context(), activities.Lookup{Operation: "file.write", Write: verifiers.Write[task.Value]{Args: args}}).Observed
+		written = built.Registry.Observe(t.Context(), connector.Lookup{Operation: "file.write", Write: evidence.Write[task.Value]{Args: args}}).Observed
 		object, err := built.Registry.Read(t.Context(), "reader.get", task.ValueOf(map[string]any{"url": written.Field("url"), "format": "text"}))
 		return written, object.State, err
 	}

@@ -1,0 +1,155 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// The bytes of each stream that a read shows, that a write's reply keeps, and
+// that stand for a longer stream.
+const (
+	maxCommandOutput  = 256 << 10
+	maxCommandReceipt = 4 << 10
+	maxCommandExcerpt = 4 << 10
+)
+
+// inheritedVariables are all that a command gets of the worker's environment,
+// which holds the secrets of other connections.
+var inheritedVariables = []string{
+	"PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR",
+	"SYSTEMROOT", "PATHEXT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP",
+}
+
+// program is a command with its name and directory.
+type program struct {
+	Command
+	name, dir string
+}
+
+// path finds the program: on PATH, or from the root if it is a relative path.
+func (p program) path() (string, error) {
+	name := p.Run[0]
+	if filepath.Base(name) != name && !filepath.IsAbs(name) {
+		root, err := filepath.Abs(p.dir)
+		if err != nil {
+			return "", err
+		}
+		name = filepath.Join(root, name)
+	}
+	return exec.LookPath(name)
+}
+
+func (p program) check() error {
+	if _, err := p.path(); err != nil {
+		return fmt.Errorf("commands.%s: %w", p.name, err)
+	}
+	return nil
+}
+
+// result is how a command exited by itself.
+type result struct {
+	exitCode       int
+	stdout, stderr output
+}
+
+// run runs the command to its end. A [*evidence.Error] means that it never
+// started, and any other error that it was killed.
+func (p program) run(ctx context.Context, args commandArgs, env ...string) (*result, error) {
+	// A process that was frozen gets here before the context's timer has fired.
+	if deadline, ok := ctx.Deadline(); ctx.Err() != nil || ok && time.Now().After(deadline) {
+		return nil, evidence.Errorf(evidence.Throttled, "timeout", "the time ran out before %s started", p.name)
+	}
+	path, err := p.path()
+	if err != nil {
+		return nil, evidence.Errorf(evidence.Denied, "cannot_start", "%s: %v", p.name, err)
+	}
+	ran := new(result)
+	cmd := exec.CommandContext(ctx, path, slices.Concat(p.Run[1:], args.Args)...)
+	cmd.Dir, cmd.Env = p.dir, append(p.environment(), env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(args.Stdin), &ran.stdout, &ran.stderr
+	cmd.WaitDelay = 2 * time.Second // a child that was left behind may hold the pipes open
+	killAll := isolate(cmd)
+	cmd.Cancel = killAll
+
+	// Linux signals the command when the thread that started it ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := cmd.Start(); err != nil {
+		return nil, evidence.Errorf(evidence.Denied, "cannot_start", "%s: %v", p.name, err)
+	}
+	err = cmd.Wait()
+	_ = killAll() // A child left running could act after the read-back.
+	switch {
+	case ctx.Err() != nil && err != nil:
+		return nil, fmt.Errorf("%s was killed when its time ran out; a step's timeout allows more: %w", p.name, ctx.Err())
+	case cmd.ProcessState == nil || !cmd.ProcessState.Exited():
+		return nil, fmt.Errorf("%s did not exit by itself: %w", p.name, err)
+	}
+	ran.exitCode = cmd.ProcessState.ExitCode()
+	ran.stdout.cut = errors.Is(err, exec.ErrWaitDelay)
+	ran.stderr.cut = ran.stdout.cut
+	return ran, nil
+}
+
+func (p program) environment() []string {
+	env := []string{} // nil would mean everything
+	for _, name := range inheritedVariables {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	for name, value := range p.Env {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+// state is what expressions see. A stream that is not whole goes by another
+// name, so that !observed.stdout.contains("FAIL") cannot pass on part of it.
+func (r *result) state(limit int) task.Value {
+	state := map[string]task.Value{"ok": task.ValueOf(r.exitCode == 0), "exit_code": task.ValueOf(r.exitCode)}
+	for name, stream := range map[string]*output{"stdout": &r.stdout, "stderr": &r.stderr} {
+		if stream.size <= limit && !stream.cut {
+			state[name] = task.ValueOf(string(stream.head))
+		} else {
+			state[name+"_excerpt"] = task.ValueOf(stream.excerpt(maxCommandExcerpt))
+		}
+	}
+	return task.ValueOf(state)
+}
+
+// output keeps the start and the end of a stream of any length.
+type output struct {
+	head, tail []byte
+	size       int
+	// cut means that the stream was closed while something could still write to it.
+	cut bool
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.size += len(p)
+	o.head = append(o.head, p[:min(len(p), maxCommandOutput-len(o.head))]...)
+	o.tail = append(o.tail, p[max(0, len(p)-maxCommandExcerpt):]...)
+	o.tail = o.tail[max(0, len(o.tail)-maxCommandExcerpt):]
+	return len(p), nil
+}
+
+// excerpt is about limit bytes, most of them from the end, where failures are summed up.
+func (o *output) excerpt(limit int) string {
+	if o.size <= limit {
+		return string(o.head)
+	}
+	start, end := o.head[:limit/4], o.tail[len(o.tail)-limit*3/4:]
+	return strings.ToValidUTF8(fmt.Sprintf("%s\n… (%d bytes in all) …\n%s", start, o.size, end), "")
+}

@@ -1,0 +1,227 @@
+// Package connector is the kit that every connector is written with.
+//
+// A connector is a [Connection] with operations added by [AddWrite] and
+// [AddRead]. It only writes and observes: claims, comparison, resends, logs and
+// metrics are shared, so no connector can get them wrong.
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// Connection is one configured system and its operations.
+type Connection struct {
+	// Name is the first half of each operation's name.
+	Name string
+	// Secrets are struck from every message and value that the connection returns.
+	Secrets []string
+	// Sensitive makes what is read here count against a task's privacy budget.
+	Sensitive bool
+	// Hide names the fields that are compared but never shown.
+	Hide []string
+	// Limits keeps a worker within what the target allows.
+	Limits Limits
+	// Check tries the credentials, read access included, without writing.
+	Check func(ctx context.Context) error
+	// Close releases pools and child processes.
+	Close func() error
+
+	operations []*Operation
+	errs       []error
+}
+
+// Limits bounds one worker's use of a connection. A zero field sets no bound.
+type Limits struct {
+	// Concurrency is the number of calls in flight.
+	Concurrency int
+	// Rate is writes and reads together, per second.
+	Rate float64
+	// ReadRate is reads per second.
+	ReadRate float64
+	// LaneRate is writes per second to one [Write.Lane].
+	LaneRate float64
+}
+
+// Write defines a write whose arguments decode into A. If A has a method
+// Validate() error, arguments that fail it are never sent, and a task that
+// spells them out is invalid before its first write. Tag a field that holds SQL
+// or the like readback:"statement", and no task can build it from a template.
+type Write[A any] struct {
+	Summary string
+	Traits  task.Traits
+	// Send makes at most one request that can have an effect, and classes the
+	// reply. It must not retry. A reply without a class is unknown.
+	Send func(ctx context.Context, request Request[A]) task.Reply
+
+	// Target names what a write that sets a value overwrites. A later write to
+	// the same target supersedes this one.
+	Target func(args A) string
+	// Amount is the money that the write moves. Setting it sets Traits.Money.
+	Amount func(args A) task.Money
+	// Lane names what [Limits.LaneRate] counts by, such as a Slack channel.
+	Lane func(args A) string
+	// Schema replaces the JSON Schema that is inferred from A.
+	Schema task.Value
+
+	// Plan takes the place of Target for a declared write. It can also refuse
+	// arguments, which a type shared by all declared operations cannot do.
+	Plan func(args task.Value) (target string, err error)
+	// Around wraps the read-back of a generic write, for what its checks cannot
+	// know: a job that is still running, a look-up that cannot identify the write.
+	Around func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding
+}
+
+// Request is one claimed send.
+type Request[A any] struct {
+	Args A
+	// Key is the same for every resend, and different for every other write.
+	// It has at most 128 characters, all from A-Z a-z 0-9 and _ . / -.
+	Key string
+}
+
+// Read defines a read whose arguments decode into A, as in [Write].
+type Read[A any] struct {
+	Summary string
+	Read    evidence.Reader[A]
+	Schema  task.Value
+
+	// Validate refuses arguments for a declared read, whose type cannot do so.
+	Validate func(args task.Value) error
+	// Escape rewrites the template with which a verify calls this read, while
+	// its values can still be told from the text around them.
+	Escape func(template task.Value) task.Value
+}
+
+// AddWrite adds a write. There is no way to add one without its verifier.
+func AddWrite[A any](c *Connection, name string, write Write[A], verify evidence.Verifier[A]) {
+	if verify == nil {
+		c.fail(name, errors.New("a write needs a verifier"))
+	}
+	op := addWrite(c, name, write)
+	op.observe = func(ctx context.Context, w evidence.Write[task.Value]) (evidence.Observation, error) {
+		args, err := decodeArgs[A](w.Args)
+		if err != nil {
+			return evidence.Observation{}, err
+		}
+		return verify(ctx, evidence.Write[A]{Args: args, Key: w.Key, Refs: w.Refs, Search: w.Search, Since: w.Since, Receipt: w.Receipt})
+	}
+}
+
+// AddGenericWrite adds a write whose effect only its user can describe, such as
+// a SQL statement. It is read back by verify and by the step's own verify; a
+// step that is left with neither is invalid.
+func AddGenericWrite[A any](c *Connection, name string, write Write[A], verify *task.Check) {
+	write.Traits.Generic = true
+	addWrite(c, name, write).Verify = verify
+}
+
+// AddRead adds a read.
+func AddRead[A any](c *Connection, name string, read Read[A]) {
+	if read.Read == nil {
+		c.fail(name, errors.New("Read is nil"))
+	}
+	op := addOperation[A](c, name, task.Operation{Kind: task.KindRead, Summary: read.Summary, Schema: read.Schema})
+	op.escape = read.Escape
+	op.plan = func(raw task.Value) (Plan, error) {
+		_, err := decodeArgs[A](raw)
+		if err == nil && read.Validate != nil {
+			err = read.Validate(orEmpty(raw))
+		}
+		return Plan{}, err
+	}
+	op.read = func(ctx context.Context, raw task.Value) (evidence.Object, error) {
+		args, err := decodeArgs[A](raw)
+		if err != nil {
+			return evidence.Object{}, err
+		}
+		return read.Read(ctx, args)
+	}
+}
+
+// Operation is a typed operation with its type hidden.
+type Operation struct {
+	task.Operation
+	Connection *Connection
+	schema     *jsonschema.Resolved
+
+	plan    func(args task.Value) (Plan, error)
+	send    func(ctx context.Context, args task.Value, key string) task.Reply
+	observe func(ctx context.Context, write evidence.Write[task.Value]) (evidence.Observation, error)
+	read    func(ctx context.Context, args task.Value) (evidence.Object, error)
+	escape  func(template task.Value) task.Value
+	around  func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding
+}
+
+// Plan is what valid arguments say about a write before it is sent.
+type Plan struct {
+	Target, Lane string
+	Money        task.Money
+}
+
+func addWrite[A any](c *Connection, name string, write Write[A]) *Operation {
+	if write.Send == nil {
+		c.fail(name, errors.New("its Send is nil"))
+	}
+	if write.Traits.Money && write.Amount == nil {
+		c.fail(name, errors.New("a write that moves money needs Amount"))
+	}
+	write.Traits.Money = write.Amount != nil
+	op := addOperation[A](c, name, task.Operation{Kind: task.KindWrite, Summary: write.Summary, Schema: write.Schema, Traits: write.Traits})
+	op.plan = func(raw task.Value) (Plan, error) {
+		args, err := decodeArgs[A](raw)
+		if err != nil {
+			return Plan{}, err
+		}
+		planned := Plan{Target: optional(write.Target, args), Lane: optional(write.Lane, args), Money: optional(write.Amount, args)}
+		if write.Plan != nil {
+			planned.Target, err = write.Plan(orEmpty(raw))
+		}
+		return planned, err
+	}
+	op.around = write.Around
+	op.send = func(ctx context.Context, raw task.Value, key string) task.Reply {
+		args, err := decodeArgs[A](raw)
+		if err != nil {
+			return task.Reply{Class: task.ReplyRejected, Code: string(task.CodeInvalidArguments), Message: err.Error()}
+		}
+		return write.Send(ctx, Request[A]{Args: args, Key: key})
+	}
+	return op
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+
+func addOperation[A any](c *Connection, name string, about task.Operation) *Operation {
+	if !namePattern.MatchString(c.Name) || !namePattern.MatchString(name) {
+		c.fail(name, errors.New("a name starts with a letter and has up to 64 letters, digits, _ and -"))
+	}
+	about.Name = c.Name + "." + name
+	op := &Operation{Operation: about, Connection: c}
+	if err := op.resolveSchema(reflect.TypeFor[A]()); err != nil {
+		c.fail(name, fmt.Errorf("schema: %w", err))
+	}
+	c.operations = append(c.operations, op)
+	return op
+}
+
+// fail keeps a mistake for [NewRegistry] to report, so that adding reads as a list.
+func (c *Connection) fail(name string, err error) {
+	c.errs = append(c.errs, fmt.Errorf("operation %s.%s: %w", c.Name, name, err))
+}
+
+func optional[A, R any](f func(A) R, args A) R {
+	if f == nil {
+		var zero R
+		return zero
+	}
+	return f(args)
+}

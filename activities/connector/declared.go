@@ -1,0 +1,184 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback/task"
+)
+
+// Effect says what an operation that is declared in the settings does to its target.
+type Effect string
+
+// The effects.
+const (
+	// EffectSet leaves the same state however often it is done.
+	EffectSet Effect = "set"
+	// EffectCreate adds something each time that it is done.
+	EffectCreate Effect = "create"
+	// EffectRead changes nothing.
+	EffectRead Effect = "read"
+)
+
+// DeclaredArgs are the arguments of a declared operation, which has no Go type.
+type DeclaredArgs = map[string]task.Value
+
+// SampleKey stands in for the key while arguments are checked.
+const SampleKey = "key"
+
+// DeclaredWrite is a write that the settings describe, such as an HTTP operation or an MCP tool.
+type DeclaredWrite struct {
+	Effect Effect
+	// Window is how long the target deduplicates, and CarriesKey whether it gets the key at all.
+	Window     task.Duration
+	CarriesKey bool
+	Verify     *task.Check
+}
+
+// Validate checks the effect and compiles the verify.
+func (d DeclaredWrite) Validate() error {
+	switch {
+	case d.Effect != EffectSet && d.Effect != EffectCreate:
+		return fmt.Errorf("effect: want set (doing it twice is doing it once) or create, not %q", d.Effect)
+	case d.Verify == nil:
+		return nil
+	case d.Verify.Read == "" || d.Verify.Expect == "":
+		return errors.New("verify: needs read and expect")
+	}
+	return CheckDeclared(map[string]string{
+		"verify.expect": d.Verify.Expect, "verify.absent_if": d.Verify.AbsentIf,
+		"verify.pending_if": d.Verify.PendingIf, "verify.duplicate_if": d.Verify.DuplicateIf,
+	}, map[string]task.Value{"verify.with": d.Verify.With}, "args", "key", "reply", "observed", "task")
+}
+
+// Traits are what the declaration promises about the write.
+func (d DeclaredWrite) Traits() task.Traits {
+	return task.Traits{Sets: d.Effect == EffectSet, Dedup: d.Window, Searchable: d.findsByKey(d.Verify)}
+}
+
+func (d DeclaredWrite) findsByKey(check *task.Check) bool {
+	return d.CarriesKey && slices.Contains(check.Uses(), "key") && !usesVariable(check.Uses(), "reply")
+}
+
+// Observe runs the checks only if they can tell this write from any other.
+// Without a reply, a search by content would take an older, equal record for
+// this one, and finding none would not show that the write never landed.
+func (d DeclaredWrite) Observe(_ context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding {
+	deciding := d.Verify
+	if deciding == nil {
+		deciding = l.Verify
+	}
+	if !l.Write.Receipt.IsZero() || d.findsByKey(deciding) || d.Effect == EffectSet && !usesVariable(deciding.Uses(), "reply") {
+		return check(l)
+	}
+	return task.Finding{
+		Verdict: task.VerdictUnreadable, Code: string(task.CodeNoLookup),
+		Message: "no reply says where the write is, and verify does not look it up by a key that the request carried",
+	}
+}
+
+func usesVariable(uses task.Uses, variable string) bool {
+	names, whole := uses.Members(variable)
+	return whole || len(names) > 0
+}
+
+// CheckDeclared compiles expressions and templates from the settings, by field,
+// and holds them to the variables that they will have.
+func CheckDeclared(expressions map[string]string, templates map[string]task.Value, variables ...string) error {
+	var errs []error
+	report := func(field string, uses task.Uses, err error) {
+		for _, use := range uses {
+			if variable, _, _ := strings.Cut(use, "."); err == nil && !slices.Contains(variables, variable) {
+				err = fmt.Errorf("cannot use %s here, only %s", variable, strings.Join(variables, ", "))
+			}
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", field, err))
+		}
+	}
+	for _, field := range task.SortedKeys(expressions) {
+		if source := expressions[field]; source != "" {
+			report(field, task.UsesOfExpressions(source), compiles(task.Value{}, source))
+		}
+	}
+	for _, field := range task.SortedKeys(templates) {
+		report(field, task.UsesOf(templates[field]), compiles(templates[field], "observed != null"))
+	}
+	return errors.Join(errs...)
+}
+
+// compiles has the validator of tasks look at a template and an expression, in
+// the one place of a task where all of the variables here are in scope.
+func compiles(template task.Value, expression string) error {
+	check := &task.Check{Read: "any.read", With: task.ValueOf(map[string]task.Value{"any": template}), Expect: expression}
+	if problems := (task.Task{Steps: []task.Step{{ID: "any", Action: "any.write", Verify: check}}}).Validate(nil); len(problems) > 0 {
+		return errors.New(problems[0].Message)
+	}
+	return nil
+}
+
+// DeclaredSchema takes the arguments from their uses. One that is read as
+// args.?name or tested with has(args.name) is optional.
+func DeclaredSchema(uses task.Uses, declaration any) task.Value {
+	names, whole := uses.Members("args")
+	source := task.ValueOf(declaration).String()
+	properties, required := map[string]struct{}{}, []string{}
+	for _, name := range names {
+		properties[name] = struct{}{}
+		if !regexp.MustCompile(`(args\.\?|has\(args\.)` + regexp.QuoteMeta(name) + `\b`).MatchString(source) {
+			required = append(required, name)
+		}
+	}
+	return task.ValueOf(map[string]any{"type": "object", "properties": properties, "required": required, "additionalProperties": whole})
+}
+
+// Err reports the mistakes in the operations added so far. Among them is a
+// verify that names no read of its own connection, which would otherwise show
+// only after the write.
+func (c *Connection) Err() error {
+	errs := slices.Clone(c.errs)
+	var reads []string
+	for _, op := range c.operations {
+		if op.Kind == task.KindRead {
+			reads = append(reads, op.Name)
+		}
+	}
+	for _, op := range c.operations {
+		if op.Verify != nil && strings.HasPrefix(op.Verify.Read, c.Name+".") && !slices.Contains(reads, op.Verify.Read) {
+			errs = append(errs, fmt.Errorf("operation %s: verify.read: %s is not among the connection's reads, %v", op.Name, op.Verify.Read, reads))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// FitReceipt keeps what it can of a receipt whose field is too large: the short
+// members, among which an ID will be.
+func FitReceipt(receipt map[string]task.Value, field string) task.Value {
+	if whole := task.ValueOf(receipt); whole.Size() <= task.MaxReceiptSize {
+		return whole
+	}
+	receipt[field] = shortMembers(receipt[field], 2)
+	if task.ValueOf(receipt).Size() > task.MaxReceiptSize {
+		receipt[field] = task.Value{}
+	}
+	return task.ValueOf(receipt)
+}
+
+func shortMembers(v task.Value, depth int) task.Value {
+	const short = 256
+	fields, _ := v.Fields()
+	for name, member := range fields {
+		switch {
+		case member.Size() <= short:
+		case depth > 1 && strings.HasPrefix(member.String(), "{"):
+			fields[name] = shortMembers(member, depth-1)
+		default:
+			delete(fields, name)
+		}
+	}
+	return task.ValueOf(fields)
+}

@@ -1,0 +1,162 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// Lookup is everything needed to read one write back.
+type Lookup struct {
+	Operation string
+	Write     evidence.Write[task.Value]
+	// Verify and Expect are the step's own, and Scope is what they refer to.
+	Verify *task.Check
+	Expect string
+	Scope  task.Scope
+}
+
+// Observe reads a write back and compares. It is the only source of verdicts on writes.
+func (r *Registry) Observe(ctx context.Context, l Lookup) task.Finding {
+	op, err := r.Find(l.Operation, task.KindWrite)
+	if err != nil {
+		return evidence.Unreadable(err)
+	}
+	check := func(l Lookup) task.Finding { return r.layers(ctx, op, l) }
+	if op.around != nil {
+		return r.secrets.finding(op.around(ctx, l, check), op.Hide)
+	}
+	return r.secrets.finding(check(l), op.Hide)
+}
+
+// layers applies the connector's verifier, the connection's check, the step's
+// check, and last the step's expect. Each can only take a match away.
+func (r *Registry) layers(ctx context.Context, op *Operation, l Lookup) task.Finding {
+	l.Scope.Args, l.Scope.Key, l.Scope.Reply = l.Write.Args, l.Write.Key, l.Write.Receipt
+	finding := evidence.Unreadable(fmt.Errorf("%s has no verify", op.Name))
+	first := op.observe == nil
+	if !first {
+		finding = evidence.Compare(op.observe(ctx, l.Write))
+	}
+	for _, check := range []*task.Check{op.Verify, l.Verify} {
+		switch {
+		case check == nil:
+		case first:
+			finding, first = r.ObserveCheck(ctx, *check, l.Scope), false
+		case finding.Verdict == task.VerdictMatched:
+			finding = narrow(finding, r.ObserveCheck(ctx, *check, l.Scope))
+		}
+	}
+	if finding.Verdict == task.VerdictMatched {
+		finding = expect(finding, l.Expect, l.Scope)
+	}
+	return finding
+}
+
+// narrow applies a further check to a write that is known to have landed. What
+// that check misses is therefore still to come, and no reason to resend.
+func narrow(landed, further task.Finding) task.Finding {
+	switch further.Verdict {
+	case task.VerdictMatched:
+		return landed
+	case task.VerdictAbsent:
+		further.Verdict = task.VerdictPending
+	default:
+	}
+	further.Ref = landed.Ref
+	return further
+}
+
+// ObserveCheck reads a write back through a declared check.
+func (r *Registry) ObserveCheck(ctx context.Context, check task.Check, scope task.Scope) task.Finding {
+	if read := r.operations[check.Read]; read != nil && read.escape != nil {
+		check.With = read.escape(check.With)
+	}
+	// A look-up that needs a reply which was lost fails here: unreadable, not absent.
+	args, err := scope.Resolve(check.With)
+	if err != nil {
+		return evidence.Unreadable(fmt.Errorf("verify.with: %w", err))
+	}
+	object, err := r.Read(ctx, check.Read, args)
+	if known, ok := errors.AsType[*evidence.Error](err); ok && known.Kind == evidence.NotFound {
+		return task.Finding{Verdict: task.VerdictAbsent, Expected: expectation(check.Expect)}
+	} else if err != nil {
+		return evidence.Unreadable(err)
+	}
+
+	finding := findingOf(object, check.Expect)
+	if object.Pending {
+		return finding
+	}
+	scope.Observed = object.State
+	for _, rule := range []struct {
+		when    string
+		verdict task.Verdict
+	}{{check.DuplicateIf, task.VerdictDuplicate}, {check.AbsentIf, task.VerdictAbsent}, {check.PendingIf, task.VerdictPending}} {
+		if rule.when == "" {
+			continue
+		}
+		if holds, err := scope.Test(rule.when); err != nil {
+			return evidence.Unreadable(fmt.Errorf("verify: %w", err))
+		} else if holds {
+			finding.Verdict = rule.verdict
+			return finding
+		}
+	}
+	return expect(finding, check.Expect, scope)
+}
+
+// Inspect runs a read and holds it to an expression, which may be empty. The
+// error is the read's own, for callers that care about its kind.
+func (r *Registry) Inspect(ctx context.Context, read string, args task.Value, expression string, scope task.Scope) (task.Finding, error) {
+	object, err := r.Read(ctx, read, args)
+	finding := findingOf(object, expression)
+	if err != nil {
+		finding = evidence.Unreadable(err)
+	} else if !object.Pending {
+		finding = expect(finding, expression, scope)
+	}
+	op, _ := r.Operation(read)
+	return r.secrets.finding(finding, op.Hide), err
+}
+
+func findingOf(object evidence.Object, expression string) task.Finding {
+	finding := task.Finding{
+		Verdict: task.VerdictMatched, Ref: object.Ref, Version: object.Version,
+		Expected: expectation(expression), Observed: object.State,
+	}
+	if object.Pending {
+		finding.Verdict = task.VerdictPending
+	}
+	return finding
+}
+
+func expectation(expression string) task.Value {
+	if expression == "" {
+		return task.Value{}
+	}
+	return task.ValueOf(map[string]string{"expect": expression})
+}
+
+// expect turns a match into a mismatch unless the expression is true. One that
+// cannot be evaluated, say for a missing field, is not true.
+func expect(finding task.Finding, expression string, scope task.Scope) task.Finding {
+	if expression == "" {
+		return finding
+	}
+	scope.Observed = finding.Observed
+	holds, err := scope.Test(expression)
+	if err == nil && holds {
+		return finding
+	}
+	observed := task.ValueOf(false)
+	if err != nil {
+		observed = task.ValueOf(err.Error())
+	}
+	finding.Verdict = task.VerdictMismatch
+	finding.Diff = append(finding.Diff, task.Difference{Path: "expect", Expected: task.ValueOf(expression), Observed: observed})
+	return finding
+}

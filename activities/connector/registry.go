@@ -1,0 +1,148 @@
+package connector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// Registry holds a worker's connections. It is the [task.Catalog] that tasks
+// are validated against.
+type Registry struct {
+	// Hints says what to set for each well-known connection that is missing.
+	Hints map[string]string
+	// Models says why a model cannot be used. Nil means that none can.
+	Models func(name string) error
+
+	operations map[string]*Operation
+	secrets    *scrubber
+	hidden     map[string][]string
+}
+
+var _ task.Catalog = (*Registry)(nil)
+
+// NewRegistry gathers connections, and reports every mistake in their definitions.
+func NewRegistry(connections ...*Connection) (*Registry, error) {
+	r := &Registry{operations: map[string]*Operation{}, secrets: newScrubber(connections), hidden: map[string][]string{}}
+	var errs []error
+	for _, c := range connections {
+		errs = append(errs, c.errs...)
+		if len(c.Hide) > 0 {
+			r.hidden[c.Name] = c.Hide
+		}
+		for _, op := range c.operations {
+			if r.operations[op.Name] != nil {
+				errs = append(errs, fmt.Errorf("operation %s is defined twice", op.Name))
+			}
+			op.Sensitive, op.Hide = c.Sensitive, c.Hide
+			r.operations[op.Name] = op
+		}
+	}
+	return r, errors.Join(errs...)
+}
+
+// Operations implements [task.Catalog].
+func (r *Registry) Operations() []task.Operation {
+	var all []task.Operation
+	for _, name := range slices.Sorted(maps.Keys(r.operations)) {
+		all = append(all, r.operations[name].Operation)
+	}
+	return all
+}
+
+// Operation implements [task.Catalog].
+func (r *Registry) Operation(name string) (task.Operation, bool) {
+	if op := r.operations[name]; op != nil {
+		return op.Operation, true
+	}
+	return task.Operation{}, false
+}
+
+// Unconfigured implements [task.Catalog].
+func (r *Registry) Unconfigured(connection string) string { return r.Hints[connection] }
+
+// CheckArgs implements [task.Catalog].
+func (r *Registry) CheckArgs(name string, args task.Value) error {
+	op := r.operations[name]
+	if op == nil {
+		return fmt.Errorf("there is no operation %s", name)
+	}
+	_, err := op.Check(args)
+	return err
+}
+
+// CheckModel implements [task.Catalog].
+func (r *Registry) CheckModel(name string) error {
+	if r.Models == nil {
+		return errors.New("this worker has no models")
+	}
+	return r.Models(name)
+}
+
+// HasConnection reports whether a connection of that name has any operation.
+func (r *Registry) HasConnection(name string) bool {
+	for _, op := range r.operations {
+		if op.Connection.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+// Find returns the read or the write of that name, or says that it is not configured.
+func (r *Registry) Find(name string, kind task.Kind) (*Operation, error) {
+	op := r.operations[name]
+	if op == nil || op.Kind != kind {
+		return nil, evidence.Errorf(evidence.Denied, string(task.CodeNotConfigured), "this worker has no %s named %s", kind, name)
+	}
+	return op, nil
+}
+
+// Read runs a read. A failure whose kind is known is a [*evidence.Error].
+func (r *Registry) Read(ctx context.Context, name string, args task.Value) (evidence.Object, error) {
+	op, err := r.Find(name, task.KindRead)
+	if err != nil {
+		return evidence.Object{}, err
+	}
+	if _, err := op.Check(args); err != nil {
+		return evidence.Object{}, evidence.Errorf(evidence.Invalid, string(task.CodeInvalidArguments), "%s: %v", name, err)
+	}
+	object, err := op.read(ctx, args)
+	if size := object.State.Size(); err == nil && size > task.MaxObservedSize {
+		err = evidence.Errorf(evidence.Invalid, string(task.CodeTooLarge), "%s gave %d bytes, and the limit is %d", name, size, task.MaxObservedSize)
+	}
+	return object, err
+}
+
+// SendUnclaimed makes one request with no claim and no read-back. It exists for
+// testing connectors; a task has no way to reach it.
+func (r *Registry) SendUnclaimed(ctx context.Context, name string, args task.Value, key string) task.Reply {
+	op, err := r.Find(name, task.KindWrite)
+	if err == nil {
+		_, err = op.Check(args)
+	}
+	if err != nil {
+		return task.Reply{Class: task.ReplyRejected, Code: string(task.CodeInvalidArguments), Message: err.Error()}
+	}
+	return r.Send(ctx, op, args, key)
+}
+
+// Send makes the request of a claimed write, and holds the reply to what the protocol allows.
+func (r *Registry) Send(ctx context.Context, op *Operation, args task.Value, key string) task.Reply {
+	reply := op.send(ctx, args, key)
+	if (!reply.Class.Success() && !reply.Class.NoEffect()) || reply.Class == task.ReplyVoid {
+		reply.Class = task.ReplyUnknown
+	}
+	if reply.Receipt.Size() > task.MaxReceiptSize {
+		reply.Receipt = task.Value{}
+	}
+	return r.secrets.reply(reply)
+}
+
+// HiddenFields names the sensitive fields of each connection that has any.
+func (r *Registry) HiddenFields() map[string][]string { return r.hidden }

@@ -1,0 +1,176 @@
+// Package engine holds Readback's Temporal activities, which claim, send, verify,
+// read and save. It reaches a system only through a [connector.Registry].
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/model"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// Options is what a worker's activities run with. Registry and Ledger are required.
+type Options struct {
+	Registry *connector.Registry
+	Ledger   *ledger.Ledger
+	Policy   task.Policy
+	// Approvers maps the names in a gate's by to what can prove them.
+	Approvers map[string]Approver
+	Breaker   Breaker
+	Limiter   Limiter
+	Observer  Observer
+	// Models is nil on a worker that runs no agent and no judge.
+	Models *model.Set
+	// SearchAttributes says that the namespace has Readback's search attributes.
+	SearchAttributes bool
+}
+
+// Breaker configures the circuit breaker of every connection.
+type Breaker struct {
+	// Failures is how many writes in a row must fail their verification. The default is 5.
+	Failures int
+	// Cooldown is how long an open circuit waits before each probe. The default is 5 minutes.
+	Cooldown time.Duration
+}
+
+// Activities are the activities of one worker.
+type Activities struct {
+	options   Options
+	registry  *connector.Registry
+	ledger    *ledger.Ledger
+	approvers approvers
+}
+
+// New checks the options.
+func New(options Options) (*Activities, error) {
+	if options.Registry == nil || options.Ledger == nil {
+		return nil, errors.New("activities need a registry and a ledger")
+	}
+	options.Breaker.Failures = cmp.Or(options.Breaker.Failures, 5)
+	options.Breaker.Cooldown = cmp.Or(options.Breaker.Cooldown, 5*time.Minute)
+	if options.Limiter == nil {
+		options.Limiter = unlimited{}
+	}
+	if options.Observer == nil {
+		options.Observer = unobserved{}
+	}
+	known, err := parseApprovers(options.Approvers)
+	if err != nil {
+		return nil, err
+	}
+	return &Activities{options: options, registry: options.Registry, ledger: options.Ledger, approvers: known}, nil
+}
+
+// Register adds the activities to a worker.
+func (a *Activities) Register(w worker.ActivityRegistry) {
+	register(a, w, wire.Write, a.write)
+	register(a, w, wire.Verify, a.verify)
+	register(a, w, wire.Read, a.read)
+
+	register(a, w, wire.Begin, a.begin)
+	register(a, w, wire.Save, a.save)
+	register(a, w, wire.Prove, a.prove)
+	register(a, w, wire.Recall, a.recall)
+	register(a, w, wire.EndWrite, a.endWrite)
+	register(a, w, wire.ListWrites, a.listWrites)
+	register(a, w, wire.NextUndo, a.nextUndo)
+	register(a, w, wire.Evaluate, a.evaluate)
+	register(a, w, wire.PlanLoop, a.planLoop)
+	register(a, w, wire.ListItems, a.listItems)
+	register(a, w, wire.Operate, a.operate)
+
+	register(a, w, wire.OpenAudit, a.openAudit)
+	register(a, w, wire.AuditBatch, a.auditBatch)
+	register(a, w, wire.EndAudit, a.endAudit)
+	register(a, w, wire.AuditData, a.auditData)
+
+	register(a, w, wire.OpenAgent, a.openAgent)
+	register(a, w, wire.AdvanceAgent, a.advanceAgent)
+	register(a, w, wire.AskModel, a.askModel)
+	register(a, w, wire.ReadForAgent, a.readForAgent)
+	register(a, w, wire.Judge, a.judge)
+}
+
+// caller is the run on whose behalf an activity works.
+type caller struct {
+	ledger.Ref
+	run string
+}
+
+// register wraps an activity in what all of them need: the ledger's pin and a heartbeat.
+func register[In interface{ Pinned() string }, Out any](
+	a *Activities, w worker.ActivityRegistry, as wire.Activity[In, Out], do func(context.Context, caller, In) (Out, error),
+) {
+	w.RegisterActivityWithOptions(func(ctx context.Context, in In) (out Out, err error) {
+		if pinned := in.Pinned(); pinned != "" && pinned != a.ledger.ID() {
+			return out, fmt.Errorf("this worker holds ledger %s, and the run began on ledger %s; give every worker of the task queue the same ledger", a.ledger.ID(), pinned)
+		}
+		info := activity.GetInfo(ctx)
+		if info.HeartbeatTimeout > 0 {
+			defer keepAlive(ctx, info.HeartbeatTimeout/8)()
+		}
+		ref := ledger.Ref{Namespace: info.Namespace, ID: info.WorkflowExecution.ID}
+		return do(ctx, caller{Ref: ref, run: info.WorkflowExecution.RunID}, in)
+	}, activity.RegisterOptions{Name: as.Name})
+}
+
+// keepAlive lets Temporal notice a dead worker long before a slow request's timeout.
+func keepAlive(ctx context.Context, every time.Duration) (stop func()) {
+	done := make(chan struct{})
+	go func() {
+		ticker := time.NewTicker(every)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+				activity.RecordHeartbeat(ctx)
+			}
+		}
+	}()
+	return func() { close(done) }
+}
+
+var errStale = temporal.NewNonRetryableApplicationError("the ledger knows another run of this task", wire.ErrorStale, nil)
+
+// current reads the caller's task, unless another run has taken it over.
+func (c caller) current(tx *ledger.Tx) (*ledger.Task, error) {
+	t, err := tx.Task(c.Ref)
+	if errors.Is(err, ledger.ErrNotFound) || err == nil && t.Run != c.run {
+		return nil, errStale
+	}
+	return t, err
+}
+
+// update changes the caller's task under its lock.
+func (a *Activities) update(ctx context.Context, c caller, change func(*ledger.Tx, *ledger.Task) error) error {
+	return a.ledger.Update(ctx, func(tx *ledger.Tx) error {
+		t, err := c.current(tx)
+		if err != nil {
+			return err
+		}
+		return change(tx, t)
+	})
+}
+
+// found turns [ledger.ErrNotFound] into nil.
+func found[T any](row *T, err error) (*T, error) {
+	if errors.Is(err, ledger.ErrNotFound) {
+		return nil, nil //nolint:nilnil // Callers ask for exactly this.
+	}
+	return row, err
+}
+
+func (a *Activities) now() time.Time { return a.ledger.Now() }

@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/model"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// takeCall deals with the first call of the last reply that has no answer yet.
+// It answers it, or proposes the move that will.
+func (c *conversation) takeCall() error {
+	reply, at := c.last.Reply, len(c.last.Answer.Results)
+	calls, text := reply.Message.Calls, strings.TrimSpace(reply.Message.Text)
+	switch {
+	case reply.Stop == model.StopTruncated:
+		// Arguments that were cut off can still be valid, and then mean something else.
+		return c.refuse("Your reply was cut off, so none of it was used. Say less in one reply.")
+	case len(calls) == 0 && text == "":
+		return c.refuse("Your reply was empty. Call a tool, or call done.")
+	case len(calls) == 0:
+		done := doneArgs{Summary: text}
+		done.Output, _ = task.ParseValue([]byte(text)) // Text that is not JSON hands in nothing.
+		return c.takeDone(done)
+	case at >= task.MaxCallsPerTurn:
+		return c.refuse("Not carried out: one reply can make %d calls.", task.MaxCallsPerTurn)
+	}
+
+	call := calls[at]
+	args, err := task.ParseValue([]byte(cmp.Or(strings.TrimSpace(call.Arguments), "{}")))
+	if _, ok := args.Fields(); err != nil || !ok {
+		return c.refuse("Not carried out: the arguments are not one JSON object.")
+	}
+	var names []string
+	for i, offered := range c.brief.Offered {
+		switch names = append(names, offered.Name); {
+		case offered.Name != call.Name:
+		case i < len(c.brief.Tools):
+			return c.takeTool(i, args)
+		default:
+			return c.takeOwn(call.Name, args)
+		}
+	}
+	return c.refuse("There is no tool %q. The tools are %s.", task.ClipText(call.Name, 100), strings.Join(names, ", "))
+}
+
+func (c *conversation) takeOwn(name string, args task.Value) error {
+	if name == task.ToolMore {
+		return c.takeMore(args)
+	}
+	if len(c.last.Reply.Message.Calls) > 1 {
+		return c.refuse("Not carried out: call %s by itself, once you have seen the other results.", name)
+	}
+	if name == task.ToolDone {
+		var done doneArgs
+		if err := args.Decode(&done); err != nil {
+			return c.refuse("The arguments are wrong: %v", err)
+		}
+		return c.takeDone(done)
+	}
+
+	field := map[string]string{task.ToolBlocked: "reason", task.ToolAsk: "question"}[name]
+	text, _ := args.Field(field).Text()
+	if text = task.ClipText(strings.TrimSpace(text), maxClaimText); text == "" {
+		return c.refuse("The argument %s is required.", field)
+	}
+	c.last.Usable = true
+	switch {
+	case name == task.ToolBlocked:
+		c.claim(task.Claim{Text: text})
+		c.halt(wire.Stopf(task.StatusBlocked, task.CodeAgentBlocked, "the model says that it cannot go on: %s", text))
+	case c.brief.Ask == nil:
+		c.halt(wire.Stopf(task.StatusBlocked, task.CodeNeedsPerson, "resume with a reason to answer the model, which asks: %s", text))
+	default:
+		c.propose(wire.Move{Kind: wire.MoveAsk, Question: text})
+		return nil
+	}
+	c.answer("Passed on to a person.", false)
+	return nil
+}
+
+func (c *conversation) takeDone(done doneArgs) error {
+	if c.brief.Output.IsZero() {
+		done.Output = task.ValueOf(done.Summary)
+	} else if err := task.Conform(c.brief.Output, done.Output); err != nil {
+		return c.refuse("Call done with an output that fits its schema: %v", err)
+	}
+	if size := done.Output.Size(); size > task.MaxOutputSize {
+		return c.refuse("What you hand in takes %d bytes, and the limit is %d.", size, task.MaxOutputSize)
+	}
+	c.last.Usable, c.Done, c.Refused = true, &done, false
+	c.propose(wire.Move{Kind: wire.MoveCheck, Result: task.Result{Stored: c.step}})
+	return ledger.ResultOf(c.step).Put(c.tx, c.task.Ref, ledger.Result{Output: done.Output})
+}
+
+// takeTool holds a call to the task's limits. The worker's policy has its say
+// later, in the write itself.
+func (c *conversation) takeTool(index int, chosen task.Value) error {
+	tool := c.brief.Tools[index]
+	args, err := withFixed(chosen, tool.Fixed)
+	if err == nil {
+		err = c.registry.CheckArgs(tool.Use, args)
+	}
+	if err != nil {
+		return c.refuse("Not carried out: %s", c.registry.Scrub(err.Error()))
+	}
+	c.last.Usable = true
+	if tool.Allow != "" {
+		scope := c.brief.Scope
+		scope.Args = args
+		if allowed, _ := scope.Test(tool.Allow); !allowed { // One that cannot be evaluated allows nothing.
+			return c.refuse("Not carried out: the task allows this call only if %s", tool.Allow)
+		}
+	}
+
+	op, _ := c.registry.Operation(tool.Use)
+	identity := identityOf(tool.Use, args)
+	if op.Kind == task.KindWrite && !tool.Repeatable {
+		if earlier, err := c.repeated(c.Made[identity]); err != nil {
+			return err
+		} else if earlier != nil {
+			return c.showWrite(earlier, toolResult{Note: "You have made this write before. It was not sent again, and this is the earlier result."})
+		}
+	}
+	name := tool.CallName()
+	if tool.MaxCalls > 0 && c.Calls[name] >= tool.MaxCalls {
+		return c.refuse("Not carried out: all %d calls of %s are used.", tool.MaxCalls, name)
+	}
+	c.Calls[name]++
+	move := wire.Move{Kind: wire.MoveRead, Tool: index, Args: args}
+	if op.Kind == task.KindWrite {
+		c.Writes++
+		move.Kind, move.Write = wire.MoveWrite, fmt.Sprintf("%s[%d].%s", c.step, c.Writes, name)
+		c.Made[identity] = append(c.Made[identity], move.Write)
+	} else {
+		connection, _, _ := strings.Cut(tool.Use, ".")
+		c.Reads[connection] = move
+	}
+	c.propose(move)
+	return nil
+}
+
+// withFixed refuses to override in silence: the model would believe in a write
+// that was never made. Letter case is ignored, as some decoders ignore it.
+func withFixed(chosen, fixed task.Value) (task.Value, error) {
+	given, _ := chosen.Fields()
+	fields, _ := fixed.Fields()
+	for name, value := range fields {
+		for other, theirs := range given {
+			if strings.EqualFold(name, other) && (name != other || theirs != value) {
+				return chosen, errors.New("the task supplies " + name + ", so leave it out")
+			}
+		}
+		given[name] = value
+	}
+	return task.ValueOf(given), nil
+}
+
+// identityOf is the same for calls that differ only in optional arguments left empty.
+func identityOf(operation string, args task.Value) string {
+	fields, _ := args.Fields()
+	for name, value := range fields {
+		if slices.Contains([]string{"null", `""`, "[]", "{}"}, value.String()) {
+			delete(fields, name)
+		}
+	}
+	return task.ValueOf([]task.Value{task.ValueOf(operation), task.ValueOf(fields)}).Digest()
+}
+
+// repeated gives the write whose result answers an identical call, or nil if
+// the call is a new write: when the last one's value has since been replaced, or
+// when it left nothing to double and attempts remain.
+func (c *conversation) repeated(names []string) (*ledger.Write, error) {
+	if len(names) == 0 {
+		return nil, nil //nolint:nilnil // There is none.
+	}
+	w, err := found(c.tx.LatestWrite(c.task.Ref, names[len(names)-1]))
+	if w == nil {
+		return nil, err
+	}
+	superseded, err := c.tx.Superseded(w)
+	harmless := !w.Stands() || w.Target != "" && w.Finding().Verdict == task.VerdictMismatch
+	if superseded || harmless && len(names) < c.task.Budget.SendsPerStep() {
+		return nil, err
+	}
+	return w, err
+}
+
+// refuse answers the call at hand with a correction.
+func (c *conversation) refuse(format string, args ...any) error {
+	c.answer(fmt.Sprintf(format, args...), true)
+	return nil
+}
+
+// answer ends the move at hand, if there is one, with what the model is told.
+func (c *conversation) answer(text string, failed bool) {
+	c.Move = nil
+	calls, answer := c.last.Reply.Message.Calls, &c.last.Answer
+	if len(calls) == 0 {
+		c.note(text)
+		return
+	}
+	answer.Results = append(answer.Results, model.Result{CallID: calls[len(answer.Results)].ID, Text: text, Failed: failed})
+}
+
+// note adds to what follows the results.
+func (c *conversation) note(text string) {
+	c.last.Answer.Text = strings.TrimSpace(c.last.Answer.Text + "\n" + text)
+}

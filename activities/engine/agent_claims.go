@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// The bounds on what a record says of a model's claims.
+const (
+	maxClaims        = 40
+	maxClaimsPerDone = 10
+	maxClaimText     = 1000
+	maxClaimEvidence = 20
+	// maxWitnessed bounds the refs of reads that a claim can cite.
+	maxWitnessed = 2000
+)
+
+// wrote starts the evidence that is a matched write.
+const wrote = "wrote "
+
+// witness remembers that the workflow itself has seen what a ref names.
+func (c *conversation) witness(ref, how string) {
+	if ref != "" && (how == wrote || c.Evidence[ref] == "" && len(c.Evidence) < maxWitnessed) {
+		c.Evidence[ref] = how + ref
+	}
+}
+
+func (c *conversation) claim(claim task.Claim) {
+	claim.Turn, claim.Text, claim.Refused = c.Turns, task.ClipText(claim.Text, maxClaimText), task.ClipText(claim.Refused, maxClaimText)
+	claim.Evidence = append([]string{}, claim.Evidence[:min(len(claim.Evidence), maxClaimEvidence)]...)
+	claim.Unsupported = len(claim.Evidence) == 0
+	c.Claims = append(c.Claims[max(len(c.Claims)-maxClaims+1, 0):], claim)
+}
+
+// recordDone sets the model's "done", and each claim that came with it, beside the evidence.
+func (c *conversation) recordDone(report wire.Report) {
+	for _, part := range c.Done.Claims[:min(len(c.Done.Claims), maxClaimsPerDone)] {
+		claim := task.Claim{Text: part.Text}
+		for _, ref := range part.Evidence {
+			if known := c.Evidence[ref]; known != "" && !slices.Contains(claim.Evidence, known) {
+				claim.Evidence = append(claim.Evidence, known)
+			}
+		}
+		c.claim(claim)
+	}
+	done := task.Claim{Text: cmp.Or(c.Done.Summary, "Done."), Refused: strings.Join(report.Unmet, "; ")}
+	if done.Refused == "" {
+		for _, check := range report.Passed {
+			done.Evidence = append(done.Evidence, "checked "+check)
+		}
+		for _, ref := range task.SortedKeys(c.Evidence) {
+			if strings.HasPrefix(c.Evidence[ref], wrote) {
+				done.Evidence = append(done.Evidence, c.Evidence[ref])
+			}
+		}
+	}
+	c.claim(done)
+}
+
+// hearChecks finishes, sends the failures back to the model, or stops. A stop
+// leaves the check as the next move, because a person may mend what it missed.
+func (c *conversation) hearChecks(report wire.Report) {
+	if len(report.Unmet) == 0 {
+		c.recordDone(report)
+		c.propose(wire.Move{Kind: wire.MoveFinish, Result: c.Move.Result})
+		return
+	}
+	if !c.Refused {
+		c.recordDone(report)
+		c.Refused, c.Rounds, c.Streak = true, c.Rounds+1, c.Streak+1
+	}
+	unmet := strings.Join(report.Unmet, "; ")
+	switch {
+	case c.Rounds >= c.task.Budget.SendsPerStep():
+		stop := wire.Stopf(task.StatusFailed, task.CodeCheckFailed, "the model's \"done\" was refused, and no attempt is left: %s", unmet)
+		stop.Raise.Attempts = min(c.Rounds+task.DefaultAttempts, task.MaxAttempts)
+		c.halt(stop)
+	case c.Streak > task.MaxRepairRounds:
+		c.halt(wire.Stopf(task.StatusBlocked, task.CodeNeedsPerson, "%d rounds of repair did not pass the checks, so a person takes over: %s", task.MaxRepairRounds, unmet))
+	default:
+		c.answer("Not done. These checks failed:\n"+strings.Join(report.Unmet, "\n"), true)
+	}
+}

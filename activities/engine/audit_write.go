@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/activity"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/shell"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// auditable reports whether a read can say anything about a write.
+func (a *Activities) auditable(w *ledger.Write) bool {
+	if w.Proof != nil || w.Tally().NoEffect() {
+		return w.Proof != nil
+	}
+	if !w.Retired {
+		return true
+	}
+	// Unless the read goes by the key, it would find the effect of the step's next key.
+	op, _ := a.registry.Operation(w.Operation)
+	return !w.Traits.Sets && (!w.Traits.Generic || slices.Contains(op.Verify.Uses().And(w.Verify.Uses()), "key"))
+}
+
+// auditWrite reads one of Readback's own writes back.
+func (b *auditBatch) auditWrite(ctx context.Context, s *ledger.Subject) (task.AuditEntry, error) {
+	var w *ledger.Write
+	var t *ledger.Task
+	err := b.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+		if w, err = found(tx.Write(s.VendorKey)); w != nil {
+			t, err = tx.Task(w.Ref())
+		}
+		return err
+	})
+	if err != nil || w == nil || t.Pruned {
+		return task.AuditEntry{Claim: s.VendorKey, Class: task.AuditSkipped, Message: "its task has been pruned"}, err
+	}
+	entry := task.AuditEntry{Claim: w.Key.String(), TaskID: w.Key.Task, Operation: w.Operation, ClaimedAt: w.ClaimedAt()}
+	if w.Adopted != nil {
+		entry.ClaimedAt = w.Sends[len(w.Sends)-1].ClaimedAt
+	}
+	if running, err := stillRuns(ctx, t); running || err != nil {
+		entry.Class, entry.Message = task.AuditSkipped, "its task is still running"
+		return entry, err
+	}
+	if w.Undone {
+		entry.Class, entry.Ref, entry.Message = task.AuditSuperseded, w.Finding().Ref, "its task undid it"
+		return entry, nil
+	}
+
+	finding, err := b.search(ctx, s, w)
+	if err != nil {
+		return entry, err
+	}
+	if finding.Verdict == task.VerdictMatched && w.Proof != nil && w.Adopted == nil {
+		return b.describe(entry, task.AuditTrue, finding), nil
+	}
+	err = b.ledger.Update(ctx, func(tx *ledger.Tx) (err error) {
+		entry, err = b.conclude(tx, s.N, t, w, entry, finding)
+		return err
+	})
+	return entry, err
+}
+
+// stillRuns asks Temporal, since a terminated run cannot tell the ledger that it has ended.
+func stillRuns(ctx context.Context, t *ledger.Task) (bool, error) {
+	if !t.Status.Open() {
+		return false, nil
+	}
+	described, err := activity.GetClient(ctx).DescribeWorkflowExecution(ctx, t.ID, "")
+	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
+		return false, nil
+	}
+	return slices.Contains([]enumspb.WorkflowExecutionStatus{
+		enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW, enumspb.WORKFLOW_EXECUTION_STATUS_PAUSED,
+	}, described.GetWorkflowExecutionInfo().GetStatus()), err
+}
+
+// search is [Activities.readBack] that always looks by key too, where a late copy would be.
+func (b *auditBatch) search(ctx context.Context, s *ledger.Subject, w *ledger.Write) (task.Finding, error) {
+	op, err := b.registry.Find(w.Operation, task.KindWrite)
+	if err != nil {
+		return evidence.Unreadable(err), nil
+	}
+	lookup := connector.Lookup{Operation: w.Operation, Write: traces(w), Verify: w.Verify, Expect: w.Expect}
+	lookup.Write.Search = true
+	if lookup.Scope, err = b.hydrate(ctx, w.Ref(), w.Scope); err != nil {
+		return task.Finding{}, err
+	}
+	call := Call{Connection: op.Connection, Operation: w.Operation, Key: w.Key, Send: w.Tally().Claims}
+	finding, err := b.observe(ctx, s, call, w.Timeout, func(ctx context.Context) task.Finding { return b.registry.Observe(ctx, lookup) })
+	return finding, err
+}
+
+// conclude classes a write under its task's lock, and stores the entry with all
+// that follows from it. The task's record stays as it is.
+func (b *auditBatch) conclude(tx *ledger.Tx, n int, before *ledger.Task, w *ledger.Write, entry task.AuditEntry, f task.Finding) (task.AuditEntry, error) {
+	t, err := tx.Task(w.Ref())
+	if err != nil {
+		return entry, err
+	}
+	latest, err := found(tx.Write(w.VendorKey()))
+	if err != nil {
+		return entry, err
+	}
+	if t.Run != before.Run || t.Saves != before.Saves || task.ValueOf(latest) != task.ValueOf(w) {
+		return entry, errAuditLater // It was resumed during the read, which is therefore out of date.
+	}
+	var class task.AuditClass
+	if class, entry.Message, err = classify(tx, w, f); err != nil {
+		return entry, err
+	}
+	entry = b.describe(entry, class, f)
+
+	audit, err := storedAudit(tx, b.Ref)
+	if err != nil {
+		return entry, err
+	}
+	if letter := auditLetter(t, w, entry, tx.Now()); letter != nil {
+		entry.DeadLetter = letter.ID
+		// One that a person has closed stays closed.
+		known, err := found(tx.Letter(t.Namespace, letter.ID))
+		if known == nil && err == nil {
+			audit.Summary.DeadLetters++
+			err = tx.PutLetter(t.Namespace, letter)
+		}
+		if err != nil {
+			return entry, err
+		}
+	}
+	if f.Verdict == task.VerdictMatched && w.Proof == nil && !w.Retired {
+		// From now on no resume sends it again, its money counts, and its once key holds.
+		w.Proof, w.Doubt, w.Ended, w.Clear = &f, nil, nil, false
+		if err := errors.Join(markUndone(tx, w), putWrite(tx, t, w)); err != nil {
+			return entry, err
+		}
+	}
+	if err := tx.PutEntry(audit, n, entry); err != nil {
+		return entry, err
+	}
+	return entry, tx.PutAudit(audit)
+}
+
+// auditLetter is the dead letter that an entry calls for, or nil.
+func auditLetter(t *ledger.Task, w *ledger.Write, entry task.AuditEntry, now time.Time) *task.DeadLetter {
+	letter := &task.DeadLetter{
+		TaskID: t.ID, Step: w.Key.Step, Operation: w.Operation, IdempotencyKey: entry.Claim, OpenedAt: now, Sends: sendsOf(w),
+		Expected: entry.Expected, Observed: entry.Observed, Diff: append([]task.Difference{}, entry.Diff...), Copies: entry.Copies,
+	}
+	switch {
+	case entry.Class.Wrong():
+		letter.ID, letter.Cause = ledger.LetterID(t.Ref, fmt.Sprint("audit/", entry.Class, "/", w.Key)), task.CauseDrifted
+		letter.Outcome = task.Outcome{Status: task.StatusFailed, Code: task.Code(entry.Class), Message: entry.Message}
+		letter.NextAction = task.Nullable("Put it right with a new task, then run: readback dlq close " + letter.ID + " --reason 'what was done'")
+	case t.Status.Open() && w.Proof == nil && !w.Retired:
+		letter.ID, letter.Cause = ledger.LetterID(t.Ref, "audit/interrupted/"+t.Run), task.CauseInterrupted
+		letter.Outcome = task.Outcome{Status: task.StatusUnknown, Code: task.CodeInterrupted, Message: "the run was terminated with a write open: " + entry.Message}
+		letter.NextAction = task.Nullable("readback resume " + shell.Quote(t.ID))
+	default:
+		return nil
+	}
+	return letter
+}

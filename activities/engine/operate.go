@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+func (a *Activities) operate(ctx context.Context, c caller, in wire.OperateInput) (reply task.OperatorReply, err error) {
+	access := a.ledger.View
+	if in.Command == task.CommandCloseLetter || in.Command == task.CommandCloseCircuit {
+		access = a.ledger.Update
+	}
+	err = ledger.ErrNotFound
+	if storable(in.ID) {
+		err = access(ctx, func(tx *ledger.Tx) (err error) {
+			reply, err = a.command(tx, c.Namespace, in.OperatorRequest)
+			return err
+		})
+	}
+	if errors.Is(err, ledger.ErrNotFound) {
+		err = temporal.NewNonRetryableApplicationError(fmt.Sprintf("the ledger has nothing named %q", in.ID), task.ErrorNotFound, nil)
+	}
+	return reply, err
+}
+
+func (a *Activities) command(tx *ledger.Tx, namespace string, request task.OperatorRequest) (reply task.OperatorReply, err error) {
+	switch request.Command {
+	case task.CommandRecord:
+		reply.Record, err = storedRecord(tx, ledger.Ref{Namespace: namespace, ID: request.ID})
+	case task.CommandListLetters:
+		var letters []*task.DeadLetter
+		letters, err = tx.Letters(namespace, request.All, task.MaxLetters)
+		for _, letter := range letters {
+			letter.Expected, letter.Observed, letter.Diff, letter.Sends = task.Value{}, task.Value{}, []task.Difference{}, []task.Send{}
+			letter.Message = task.ClipText(letter.Message, 300)
+			reply.Letters = append(reply.Letters, *letter)
+		}
+	case task.CommandShowLetter, task.CommandCloseLetter:
+		letter, err := tx.Letter(namespace, request.ID)
+		if err != nil {
+			return reply, err
+		}
+		if request.Command == task.CommandCloseLetter && letter.ClosedAt.IsZero() {
+			letter.ClosedAt, letter.ClosedBy, letter.Reason = a.now(), request.By, request.Reason
+			err = tx.PutLetter(namespace, letter)
+		}
+		return task.OperatorReply{Letters: []task.DeadLetter{*letter}}, err
+	case task.CommandListCircuits:
+		reply.Circuits, err = tx.Circuits()
+	case task.CommandCloseCircuit:
+		if !a.registry.HasConnection(request.ID) {
+			return reply, temporal.NewNonRetryableApplicationError(fmt.Sprintf("the worker has no connection named %q", request.ID), task.ErrorNotFound, nil)
+		}
+		err = tx.CloseCircuit(request.ID)
+	default:
+		err = temporal.NewNonRetryableApplicationError(fmt.Sprintf("there is no command %q", request.Command), string(task.StatusInvalid), nil)
+	}
+	return reply, err
+}
+
+// storedRecord gives the last record that was saved, as running if a later run has saved none.
+func storedRecord(tx *ledger.Tx, ref ledger.Ref) (*task.Record, error) {
+	t, err := tx.Task(ref)
+	if err != nil {
+		return nil, err
+	}
+	record, err := ledger.Record.Get(tx, ref)
+	if errors.Is(err, ledger.ErrNotFound) {
+		record, err = new(task.NewRecord(ref.ID)), nil
+	}
+	if err == nil && record.Status != t.Status {
+		record.Outcome, record.StartedAt, record.Spent = task.Outcome{Status: t.Status}, t.StartedAt, t.Spent
+	}
+	return record, err
+}

@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// applyResume checks a person's decision against the stored task, and stores it.
+func (o *opening) applyResume(tx *ledger.Tx, t *ledger.Task, contract task.Task) error {
+	resume := *o.resume
+	by, err := o.resumer(t, resume)
+	if err != nil {
+		return err
+	}
+	if low := resume.Budget.Below(t.Spent); len(low) > 0 {
+		return invalidf(task.CodeInvalidResume, "resume.budget."+low[0], "is below what the task has spent: %s", task.ValueOf(t.Spent))
+	}
+	for i, name := range resume.Drop {
+		if known, err := o.hasStep(tx, contract, name); err != nil {
+			return err
+		} else if !known {
+			return noSuchStep("resume.drop["+strconv.Itoa(i)+"]", name, contract)
+		}
+		if !slices.Contains(t.Dropped, name) {
+			t.Dropped = append(t.Dropped, name)
+		}
+	}
+	for i, word := range resume.Resolve {
+		if err := o.resolve(tx, contract, "resume.resolve["+strconv.Itoa(i)+"].step", word); err != nil {
+			return err
+		}
+	}
+
+	t.Budget, t.Halt = t.Budget.With(resume.Budget), nil
+	if resume.Stop {
+		t.Halt = wire.Stopf(task.StatusCancelled, task.CodeStopped, "%s stopped the task", by.By)
+	} else if resume.AcceptPartial {
+		t.Halt = wire.Stopf(task.StatusAcceptedPartial, "", "%s accepted the task as it stands", by.By)
+	}
+	if t.Halt != nil {
+		t.Halt.By = by
+	}
+	t.Resumes = append(t.Resumes, o.in.Origin)
+	if resume.Signature != "" {
+		t.Resumes = append(t.Resumes, signedDigest(o.Ref, resume))
+	}
+	resume.Signature, resume.SignedAt = "", time.Time{}
+	t.Resume, t.ResumeRun, t.Resumer = &resume, o.run, by
+	return nil
+}
+
+// signedDigest names what was signed. A signature's own bytes can be varied without the key.
+func signedDigest(ref ledger.Ref, resume task.Resume) string {
+	return task.ValueOf(resume.SignedText(ref.Namespace, ref.ID)).Digest()
+}
+
+// resumer establishes who is resuming, and that the worker's policy lets them.
+func (o *opening) resumer(t *ledger.Task, resume task.Resume) (*task.Authority, error) {
+	by := &task.Authority{Kind: task.AuthorityHuman, By: resume.By, Proof: task.ProofAsserted}
+	if resume.Signature != "" {
+		if err := o.approvers.verify(resume.By, resume.SignedText(o.Namespace, o.ID), resume.Signature); err != nil {
+			return nil, invalidf(task.CodeInvalidResume, "resume.signature", "%v", err)
+		}
+		if o.now().Sub(resume.SignedAt).Abs() > task.SignatureLifetime || slices.Contains(t.Resumes, signedDigest(o.Ref, resume)) {
+			return nil, invalidf(task.CodeInvalidResume, "resume.signature", "works once, and for %s; sign the resume again", task.Duration(task.SignatureLifetime))
+		}
+		by.Proof = task.ProofVerified
+	}
+	for _, gate := range o.options.Policy.ResumeGates() {
+		if why := gate.Refuses(by.By, by.Proof); why != "" {
+			return nil, invalidf(task.CodeInvalidResume, "resume.by", "the worker's policy refuses this resume: %s", why)
+		}
+	}
+	return by, nil
+}
+
+// hasStep reports whether a name is a step of the contract, an item of a loop
+// or a step of one, or any write that has been claimed.
+func (o *opening) hasStep(tx *ledger.Tx, contract task.Task, name string) (bool, error) {
+	root, ok := contract.Step(wire.Root(name))
+	if !ok || root.ID == name || !storable(name) {
+		return ok && root.ID == name, nil
+	}
+	if w, err := found(tx.LatestWrite(o.Ref, name)); w != nil || err != nil {
+		return w != nil, err
+	}
+	list, err := found(ledger.ListOf(root.ID).Get(tx, o.Ref))
+	if list == nil {
+		return false, err
+	}
+	return slices.ContainsFunc(list.Items, func(item wire.LoopItem) bool {
+		prefix := item.Name(root.ID)
+		return name == prefix || slices.ContainsFunc(root.Steps, func(s task.Step) bool { return name == prefix+"."+s.ID })
+	}), nil
+}
+
+func noSuchStep(field, name string, contract task.Task) error {
+	problem := task.Problem{Field: field, Message: "the task has no step " + strconv.Quote(name)}
+	var ids []string
+	for _, step := range slices.Concat(contract.Steps, contract.Accept, contract.Finally) {
+		ids = append(ids, step.ID)
+	}
+	if near := task.Suggest(name, ids); near != "" {
+		problem.Suggestion = "did you mean " + strconv.Quote(near) + "?"
+	}
+	return invalid{task.CodeInvalidResume, task.Problems{problem}}
+}
+
+// resolve stores a person's word on a write, which must be unknown.
+func (o *opening) resolve(tx *ledger.Tx, contract task.Task, field string, word task.Resolution) error {
+	if known, err := o.hasStep(tx, contract, word.Step); err != nil {
+		return err
+	} else if !known {
+		return noSuchStep(field, word.Step, contract)
+	}
+	w, err := found(tx.LatestWrite(o.Ref, word.Step))
+	switch {
+	case err != nil:
+		return err
+	case w == nil || !w.Stands():
+		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it has no request that may have had an effect", word.Step)
+	case w.Ended != nil && w.Ended.Status != task.StatusUnknown:
+		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it ended %s (%s)", word.Step, w.Ended.Status, w.Ended.Code)
+	case w.Proof != nil && (w.Ended == nil || word.Outcome == task.LandingAbsent):
+		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it was verified as %s, and is never sent again", word.Step, w.Proof.Ref)
+	}
+	w.Word = &word
+	return tx.PutWrite(w)
+}

@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+func (a *Activities) save(ctx context.Context, c caller, in wire.SaveInput) (wire.None, error) {
+	var stale, ended bool
+	err := a.ledger.Update(ctx, func(tx *ledger.Tx) error {
+		t, err := tx.Task(c.Ref)
+		if errors.Is(err, ledger.ErrNotFound) {
+			return errStale
+		} else if err != nil {
+			return err
+		}
+		stale = t.Run != c.run
+		if in.Halt != nil && t.Status != task.StatusCompleted {
+			t.Halt = wire.Worse(t.Halt, in.Halt)
+		}
+		// A workflow task that failed may have saved under this number or a later
+		// one, so only a checkpoint can be too late.
+		if final := !in.Record.Status.Open(); !stale && (final || in.Handover != "" || in.Number >= t.Saves) {
+			ended = final && t.Status.Open()
+			if err := a.saveRecord(tx, c, t, in); err != nil {
+				return err
+			}
+		}
+		return tx.PutTask(t)
+	})
+	if err == nil && stale {
+		err = errStale
+	}
+	if err == nil && ended {
+		a.options.Observer.Ended(ctx, in.Record)
+	}
+	return wire.None{}, err
+}
+
+func (a *Activities) saveRecord(tx *ledger.Tx, c caller, t *ledger.Task, in wire.SaveInput) error {
+	record := in.Record
+	t.Saves, t.Status, t.Handover = max(t.Saves, in.Number), record.Status, in.Handover
+	t.Spent.Time, t.Spent.Attempts = max(t.Spent.Time, record.Spent.Time), max(t.Spent.Attempts, record.Spent.Attempts)
+	t.Undone = t.Undone || in.Undone && t.Undoing != nil
+	if err := ledger.Record.Put(tx, c.Ref, record); err != nil || record.Status.Open() {
+		return err
+	}
+
+	// This ending takes the place of the earlier ones. Drift is for a person to close.
+	earlier, err := tx.OpenLetters(c.Ref)
+	if err != nil {
+		return err
+	}
+	for _, letter := range earlier {
+		if letter.Cause == task.CauseDrifted {
+			continue
+		}
+		letter.ClosedAt, letter.Reason = record.EndedAt, "a later run ended "+string(record.Status)
+		if err := tx.PutLetter(c.Namespace, letter); err != nil {
+			return err
+		}
+	}
+	if !record.NeedsHuman {
+		return nil
+	}
+	w, err := found(tx.LatestWrite(c.Ref, in.Culprit))
+	if err != nil {
+		return err
+	}
+	letter := letterOf(record, in.Culprit, w)
+	letter.ID = ledger.LetterID(c.Ref, c.run)
+	return tx.PutLetter(c.Namespace, letter)
+}
+
+// letterOf describes an ending by the step that caused it, whose write may be nil.
+func letterOf(record task.Record, culprit string, w *ledger.Write) *task.DeadLetter {
+	step, _ := record.Step(culprit)
+	letter := &task.DeadLetter{
+		TaskID: record.TaskID, Outcome: record.Outcome, NextAction: record.NextAction, OpenedAt: record.EndedAt,
+		Step: culprit, Operation: step.Operation, IdempotencyKey: step.IdempotencyKey, Expected: step.Expected, Observed: step.Observed,
+		Diff: append([]task.Difference{}, step.Diff...), Copies: step.Copies, Sends: sendsOf(w), Cause: task.CauseNeverHappened,
+	}
+	stands := w != nil && w.Stands()
+	switch verdict := step.Verification; {
+	case record.Status == task.StatusConfirmationTimedOut:
+		letter.Cause = task.CauseUnanswered
+	case verdict == task.VerdictDuplicate:
+		letter.Cause = task.CauseDuplicated
+	case w != nil && w.Proof == nil && w.Tally().NoEffect():
+	case verdict == task.VerdictUnreadable:
+		letter.Cause = task.CauseUnreadable
+	case verdict == task.VerdictMismatch, w != nil && (w.Proof != nil || verdict == task.VerdictAbsent && !stands):
+		// The last is a target that said yes, and did nothing.
+		letter.Cause = task.CauseAltered
+	case verdict == task.VerdictPending, stands:
+		letter.Cause = task.CauseNotYetVisible
+	}
+	return letter
+}
+
+// sendsOf lists a write's sends without their receipts, which may be sensitive.
+func sendsOf(w *ledger.Write) []task.Send {
+	sends := []task.Send{}
+	if w != nil {
+		for _, send := range w.Sends {
+			send.Reply.Receipt = task.Value{}
+			sends = append(sends, send)
+		}
+	}
+	return sends
+}
+
+// storable reports whether text can be a key in every ledger.
+func storable(text string) bool { return !strings.ContainsRune(text, 0) }

@@ -1,0 +1,177 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// verify reads a write back. It takes nothing but the key from the workflow:
+// what to look for comes from the claim, and the answer from the target.
+func (a *Activities) verify(ctx context.Context, c caller, in wire.VerifyInput) (state wire.State, err error) {
+	w, superseded, err := a.settleClaims(ctx, c, in)
+	if err != nil {
+		return state, err
+	}
+
+	var finding task.Finding
+	switch {
+	case superseded || w.Undone:
+	case w.Tally().Sends == 0 && w.Adopted == nil:
+		finding = task.Finding{Verdict: task.VerdictAbsent, Message: "no request has left", At: a.now()}
+	default:
+		if finding, state.Busy, err = a.readBack(ctx, w, PhaseVerify); err != nil || state.Busy > 0 {
+			return state, err
+		}
+	}
+
+	claims := len(w.Sends)
+	err = a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
+		w, err := tx.Write(w.VendorKey())
+		if err != nil {
+			return err
+		}
+		if len(w.Sends) != claims {
+			return errors.New("a send was claimed during the read, which is therefore out of date")
+		}
+		w.Era = in.Era
+		err = keepFinding(tx, t, w, finding)
+		state = a.stateOf(t, w)
+		state.Superseded = superseded
+		return err
+	})
+	return state, err
+}
+
+// settleClaims reads a write, after voiding the workflow's last send if nobody
+// has claimed it. A stalled worker can then never send it behind the read's back.
+func (a *Activities) settleClaims(ctx context.Context, c caller, in wire.VerifyInput) (w *ledger.Write, superseded bool, err error) {
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+		w, err = found(tx.Write(ledger.VendorKey(c.Namespace, in.Key)))
+		if w != nil && (w.Proof != nil || w.Ended != nil && w.Ended.Status == task.StatusFailed) {
+			superseded, err = tx.Superseded(w)
+		}
+		return err
+	})
+	if err != nil || w != nil && len(w.Sends) >= in.Send {
+		return w, superseded, err
+	}
+	err = a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
+		if w, err = loadWrite(tx, t, in.Key); err != nil {
+			return err
+		}
+		for at := a.now(); len(w.Sends) < in.Send; {
+			w.Sends = append(w.Sends, task.Send{Number: len(w.Sends) + 1, ClaimedAt: at, Deadline: at, RepliedAt: at, Reply: task.Reply{Class: task.ReplyVoid}})
+		}
+		return errors.Join(tx.PutWrite(w), tx.PutTask(t))
+	})
+	return w, superseded, err
+}
+
+// readBack looks for a claimed write at its target, or says how long to wait first.
+func (a *Activities) readBack(ctx context.Context, w *ledger.Write, phase Phase) (finding task.Finding, busy task.Duration, err error) {
+	op, err := a.registry.Find(w.Operation, task.KindWrite)
+	if err != nil {
+		finding = evidence.Unreadable(err)
+		finding.At = a.now()
+		return finding, 0, nil
+	}
+	lookup := connector.Lookup{Operation: w.Operation, Write: traces(w), Verify: w.Verify, Expect: w.Expect}
+	if lookup.Scope, err = a.hydrate(ctx, w.Ref(), w.Scope); err != nil {
+		return finding, 0, err
+	}
+	tally := w.Tally()
+	call := Call{
+		Phase: phase, Connection: op.Connection, Operation: w.Operation, Key: w.Key, Send: tally.Claims,
+		First: phase == PhaseVerify && tally.Attempts == 1 && !tally.NoEffect() && w.Finding().Verdict == "",
+	}
+	finding, busy = a.look(ctx, call, w.Timeout, func(ctx context.Context) task.Finding { return a.registry.Observe(ctx, lookup) })
+	finding.Unchanged = w.Traits.Sets && w.Prior != "" && finding.Verdict != task.VerdictMatched && fingerprint(finding) == w.Prior
+	return finding, busy, nil
+}
+
+// look makes one read within the connection's limits and a timeout, and reports it.
+func (a *Activities) look(ctx context.Context, call Call, timeout task.Duration, read func(context.Context) task.Finding) (task.Finding, task.Duration) {
+	release, retryAfter := a.options.Limiter.Admit(ctx, call)
+	if retryAfter > 0 {
+		return task.Finding{}, task.Duration(retryAfter)
+	}
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, wire.ReadTimeout(timeout))
+	defer cancel()
+	ctx, done := a.options.Observer.Reading(ctx, call)
+	began := a.now()
+	finding := read(ctx)
+	finding.At = began
+	done(finding)
+	return finding, 0
+}
+
+// traces gathers all that says where a write's effect might be.
+func traces(w *ledger.Write) evidence.Write[task.Value] {
+	if w.Adopted != nil {
+		return traces(w.Adopted)
+	}
+	seen := evidence.Write[task.Value]{Args: w.Args, Key: w.VendorKey(), Since: w.ClaimedAt()}
+	note := func(ref string) {
+		if ref != "" && !slices.Contains(seen.Refs, ref) {
+			seen.Refs = append(seen.Refs, ref)
+		}
+	}
+	if w.Proof != nil {
+		note(w.Proof.Ref)
+	}
+	for _, send := range w.Sends {
+		reply := send.Reply
+		note(reply.Ref)
+		if !reply.Receipt.IsZero() {
+			seen.Receipt = reply.Receipt
+		}
+		if reply.Code == foundFirst {
+			seen.Since, seen.Search = time.Time{}, true
+		}
+		seen.Search = seen.Search || reply.Class == task.ReplyUnknown || reply.Class.Success() && reply.Ref == ""
+	}
+	if w.Word != nil {
+		note(w.Word.Ref)
+	}
+	return seen
+}
+
+// keepFinding stores a read, and what follows from a write's first match.
+func keepFinding(tx *ledger.Tx, t *ledger.Task, w *ledger.Write, finding task.Finding) error {
+	switch {
+	case finding.Verdict == "":
+	case finding.Verdict != task.VerdictMatched:
+		w.Doubt = &finding
+		// A trace that shows up late takes back the conclusion that there was none.
+		w.Clear = w.Clear && (w.Adopted != nil || finding.Verdict == task.VerdictAbsent || finding.Verdict == task.VerdictUnreadable || finding.Unchanged)
+	default:
+		if w.Proof == nil {
+			if err := errors.Join(tx.CloseCircuit(w.Connection()), markUndone(tx, w)); err != nil {
+				return err
+			}
+		}
+		w.Proof, w.Doubt, w.Ended, w.Clear = &finding, nil, nil, false
+	}
+	return putWrite(tx, t, w)
+}
+
+func markUndone(tx *ledger.Tx, undo *ledger.Write) error {
+	if undo.Undoes == nil {
+		return nil
+	}
+	original, err := tx.Write(ledger.VendorKey(undo.Namespace, *undo.Undoes))
+	if err != nil {
+		return err
+	}
+	original.Undone = true
+	return tx.PutWrite(original)
+}

@@ -1,0 +1,191 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// refusal carries a [wire.Refusal] as an error, which also rolls a claim back.
+type refusal struct{ wire.Refusal }
+
+func (refusal) Error() string { return "the send is refused" }
+
+func refuse(status task.Status, code task.Code, format string, args ...any) error {
+	return refusal{wire.Refusal{Stop: wire.Stopf(status, code, format, args...)}}
+}
+
+// errLapsed means that what made the send safe is no longer so. The workflow
+// reads back and decides again.
+var errLapsed = errors.New("the reason for the send has lapsed")
+
+// write is the only place where a task's request leaves, and only under a claim.
+func (a *Activities) write(ctx context.Context, c caller, in wire.WriteInput) (wire.Written, error) {
+	reply, err := a.claimAndSend(ctx, c, in)
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return wire.Written{Refusal: &refused.Refusal}, nil
+	}
+	if errors.Is(err, errLapsed) {
+		return wire.Written{Reply: task.Reply{Class: task.ReplyVoid, Message: err.Error()}}, nil
+	}
+	reply.Receipt = task.Value{} // The ledger has it, and the history does not need it.
+	return wire.Written{Reply: reply}, err
+}
+
+func (a *Activities) claimAndSend(ctx context.Context, c caller, in wire.WriteInput) (task.Reply, error) {
+	claim, err := a.permit(c, in)
+	if err != nil {
+		return task.Reply{}, err
+	}
+	call := Call{Phase: PhaseSend, Connection: claim.op.Connection, Operation: in.Operation, Lane: claim.plan.Lane, Key: in.Key, Send: in.Send}
+	release, retryAfter := a.options.Limiter.Admit(ctx, call)
+	if retryAfter > 0 {
+		return task.Reply{}, refusal{wire.Refusal{RetryAfter: task.Duration(retryAfter), Waiting: "room within the connection's limits"}}
+	}
+	defer release()
+
+	if err := a.lookFirst(ctx, claim); err != nil {
+		return task.Reply{}, err
+	}
+	if err := a.update(ctx, c, claim.take); err != nil {
+		return task.Reply{}, err
+	}
+	if !claim.send.RepliedAt.IsZero() {
+		return claim.send.Reply, nil // The effect exists already.
+	}
+
+	// From here on only the claim's deadline ends the request. Cutting it short
+	// would turn a reply that is on its way into an unknown.
+	ctx = context.WithoutCancel(ctx)
+	reply := a.request(ctx, call, claim)
+	return reply, a.recordReply(ctx, c, in, reply)
+}
+
+// permit holds a write to this worker's operations and policy.
+func (a *Activities) permit(c caller, in wire.WriteInput) (*claim, error) {
+	op, err := a.registry.Find(in.Operation, task.KindWrite)
+	if err != nil {
+		return nil, refuse(task.StatusBlocked, task.CodeNotConfigured, "%v", err)
+	}
+	planned, err := op.Check(in.Args)
+	if err != nil {
+		return nil, refuse(task.StatusFailed, task.CodeInvalidArguments, "%s: %s", in.Operation, a.registry.Scrub(err.Error()))
+	}
+	if op.Traits.Generic && op.Verify == nil && in.Verify == nil {
+		return nil, refuse(task.StatusBlocked, task.CodeNotConfigured, "%s has no verify, so it could not be read back", in.Operation)
+	}
+	ruling := in.Ruling(a.options.Policy)
+	if ruling.Denied != "" {
+		return nil, refuse(task.StatusBlocked, task.CodePolicy, "%s", ruling.Denied)
+	}
+	for _, gate := range ruling.Gates {
+		if !gate.PassedBy(in.Approvals) {
+			return nil, refusal{wire.Refusal{Policy: a.options.Policy}}
+		}
+	}
+	// Sorted, so that two claims cannot lock the same keys in opposite orders.
+	return &claim{WriteInput: in, caller: c, op: op, plan: planned, once: slices.Sorted(slices.Values(ruling.Once)), breaker: a.options.Breaker}, nil
+}
+
+// lookFirst reads the target before a send: for money, in case the key has
+// been used and the ledger does not know; for a value, to learn what is there.
+func (a *Activities) lookFirst(ctx context.Context, c *claim) error {
+	money := c.op.Traits.Money && c.Basis == task.BasisNoEffect
+	if !money && !c.op.Traits.Sets {
+		return nil
+	}
+	lookup := connector.Lookup{
+		Operation: c.Operation, Verify: c.Verify,
+		Write: evidence.Write[task.Value]{Args: c.Args, Key: ledger.VendorKey(c.Namespace, c.Key), Search: true},
+	}
+	var err error
+	if lookup.Scope, err = a.hydrate(ctx, c.Ref, c.Scope); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout.Std())
+	defer cancel()
+	before := a.registry.Observe(ctx, lookup)
+	c.prior = fingerprint(before)
+
+	switch {
+	case !money, before.Verdict == task.VerdictAbsent:
+		return nil
+	case before.Verdict == task.VerdictUnreadable:
+		stop := wire.Stopf(task.StatusBlocked, task.Code(cmp.Or(before.Code, string(before.Verdict))), "no money is moved while its key cannot be looked up: %s", before.Message)
+		if before.Denied {
+			return refusal{wire.Refusal{Stop: stop}}
+		}
+		return refusal{wire.Refusal{Stop: stop, RetryAfter: max(before.RetryAfter, task.Duration(task.Backoff(1))), Waiting: "the target to be readable"}}
+	case c.op.Traits.Generic && before.Verdict == task.VerdictMismatch:
+		return nil // A declared check that is false before the write says nothing about the key.
+	default:
+		c.existing = &before
+		return nil
+	}
+}
+
+// fingerprint identifies what a read found at a write's target, or is empty if
+// the read does not tell.
+func fingerprint(f task.Finding) string {
+	switch f.Verdict {
+	case task.VerdictAbsent, task.VerdictMatched, task.VerdictMismatch:
+		return task.ValueOf([]task.Value{f.Observed, task.ValueOf(f.Version)}).Digest()
+	default:
+		return ""
+	}
+}
+
+func (a *Activities) request(ctx context.Context, call Call, c *claim) (reply task.Reply) {
+	// The wall clock is read first, so that a worker that stalls here gains no time.
+	began, left := time.Now(), c.send.Deadline.Sub(a.now())
+	if left <= 0 {
+		return task.Reply{Class: task.ReplyThrottled, Code: "timeout", Message: "the claim ran out before the request left"}
+	}
+	ctx, cancel := context.WithDeadline(ctx, began.Add(left))
+	defer cancel()
+	ctx, done := a.options.Observer.Sending(ctx, call)
+	defer func() { done(reply) }()
+	return a.registry.Send(ctx, c.op, c.Args, ledger.VendorKey(c.Namespace, c.Key))
+}
+
+// replyPatience is how long a reply waits for a ledger that is down. After
+// that the claim stays unknown, which is safe but may need a person.
+const replyPatience = 20 * time.Second
+
+// recordReply stores a reply even for a stale run: the request was made.
+func (a *Activities) recordReply(ctx context.Context, c caller, in wire.WriteInput, reply task.Reply) error {
+	repliedAt := a.now()
+	ctx, cancel := context.WithTimeout(ctx, replyPatience)
+	defer cancel()
+	for try := 1; ; try++ {
+		err := a.ledger.Update(ctx, func(tx *ledger.Tx) error {
+			t, err := tx.Task(c.Ref)
+			if err != nil {
+				return err
+			}
+			w, err := tx.Write(ledger.VendorKey(c.Namespace, in.Key))
+			if err != nil {
+				return err
+			}
+			send := &w.Sends[in.Send-1]
+			send.Reply, send.RepliedAt = reply, repliedAt
+			return putWrite(tx, t, w)
+		})
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(task.Backoff(min(try, 4))):
+		}
+	}
+}

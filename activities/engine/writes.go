@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// loadWrite reads a write, or starts one. A new one moves the task's Seq on.
+func loadWrite(tx *ledger.Tx, t *ledger.Task, key task.Key) (*ledger.Write, error) {
+	w, err := tx.Write(ledger.VendorKey(t.Namespace, key))
+	if !errors.Is(err, ledger.ErrNotFound) {
+		return w, err
+	}
+	t.Seq++
+	w = &ledger.Write{Namespace: t.Namespace, Key: key, Seq: t.Seq}
+	if key.Index > 0 {
+		key.Index--
+		earlier, err := tx.Write(ledger.VendorKey(t.Namespace, key))
+		if err != nil {
+			return nil, err
+		}
+		w.EarlierAttempts = attempts(earlier)
+	}
+	return w, nil
+}
+
+func attempts(w *ledger.Write) int { return w.EarlierAttempts + w.Tally().Attempts }
+
+// putWrite stores a write, and its task if that changes what it has spent.
+func putWrite(tx *ledger.Tx, t *ledger.Task, w *ledger.Write) error {
+	if charge(t, w) {
+		if err := tx.PutTask(t); err != nil {
+			return err
+		}
+	}
+	return tx.PutWrite(w)
+}
+
+// spends reports whether a write counts against the money budget. An undo does
+// not: a spent budget must never keep money from going back.
+func spends(w *ledger.Write) bool {
+	return w.Traits.Money && w.Role != wire.RoleUndo && w.Adopted == nil
+}
+
+// charge counts a write's money as spent for as long as it may have moved, and
+// reports whether that changed the task.
+func charge(t *ledger.Task, w *ledger.Write) bool {
+	due := spends(w) && (w.Stands() || w.Undone)
+	if due == w.Charged {
+		return false
+	}
+	if t.Spent.Money == nil {
+		t.Spent.Money = map[string]int64{}
+	}
+	if w.Charged = due; due {
+		t.Spent.Money[w.Money.Currency] = addMoney(t.Spent.Money[w.Money.Currency], w.Money.Amount)
+	} else {
+		t.Spent.Money[w.Money.Currency] -= w.Money.Amount
+	}
+	return true
+}
+
+func (a *Activities) stateOf(t *ledger.Task, w *ledger.Write) wire.State {
+	state := wire.State{
+		Traits: w.Traits, Tally: w.Tally(), Attempts: attempts(w), Word: w.Word, Money: t.Spent.Money,
+		Proven: w.Proof != nil, Stands: w.Stands(), Blind: w.Traits.Sets && w.Prior == "", Undone: w.Undone,
+	}
+	state.Finding, state.Stored = a.forHistory(w.Operation, w.Finding())
+	if w.Adopted != nil {
+		state.AdoptedFrom = w.Adopted.Key.String()
+	}
+	return state
+}
+
+// forHistory shortens a finding, and reports whether Observed lost anything.
+func (a *Activities) forHistory(operation string, f task.Finding) (task.Finding, bool) {
+	op, _ := a.registry.Operation(operation)
+	short := wire.Shown(f, op.Hide)
+	if f.Observed.Size() > wire.MaxInline {
+		return short, true
+	}
+	short.Observed = f.Observed
+	return short, false
+}
+
+func (a *Activities) recall(ctx context.Context, c caller, in wire.RecallInput) (out wire.Recalled, err error) {
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+		if _, err := c.current(tx); err != nil {
+			return err
+		}
+		w, err := found(tx.LatestWrite(c.Ref, in.Step))
+		switch {
+		case w == nil:
+		case w.Retired:
+			out = wire.Recalled{Index: w.Key.Index + 1, Attempts: attempts(w)}
+		default:
+			out = wire.Recalled{Index: w.Key.Index, Attempts: attempts(w), Tally: w.Tally()}
+			if out.Tally.Sends > 0 || w.Adopted != nil && w.Proof != nil {
+				out.Spec = &w.Spec
+			}
+		}
+		return err
+	})
+	return out, err
+}
+
+func (a *Activities) endWrite(ctx context.Context, c caller, in wire.EndInput) (state wire.State, err error) {
+	err = a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
+		w, err := tx.Write(ledger.VendorKey(c.Namespace, in.Key))
+		if err != nil {
+			return err
+		}
+		if in.Outcome != nil && w.Ended == nil && failedVerification(w) {
+			if err := a.countFailure(tx, w.Connection()); err != nil {
+				return err
+			}
+		}
+		w.Ended, w.Clear, w.Retired = in.Outcome, in.Clear && w.Proof == nil, in.Outcome == nil
+		err = putWrite(tx, t, w)
+		state = a.stateOf(t, w)
+		return err
+	})
+	return state, err
+}
+
+// failedVerification reports whether a write speaks against its connection. A
+// refusal, a decline and a slow payment are a healthy target at work.
+func failedVerification(w *ledger.Write) bool {
+	f := w.Finding()
+	return w.Proof == nil && !w.Tally().NoEffect() && !f.Void && f.Verdict != task.VerdictPending
+}
+
+func (a *Activities) countFailure(tx *ledger.Tx, connection string) error {
+	failures, err := tx.CountFailure(connection)
+	if err != nil || failures < a.options.Breaker.Failures {
+		return err
+	}
+	return tx.OpenCircuit(connection, a.now().Add(a.options.Breaker.Cooldown))
+}
+
+func (a *Activities) listWrites(ctx context.Context, c caller, in wire.ListInput) (page []wire.Listed, err error) {
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+		writes, err := tx.DueWrites(c.Ref, in, wire.ListPage)
+		for _, w := range writes {
+			page = append(page, wire.Listed{Seq: w.Seq, Key: w.Key, Role: w.Role, Operation: w.Operation, Timeout: w.Timeout, Settle: w.Settle, Era: w.Era, Ended: w.Ended != nil})
+		}
+		return err
+	})
+	return page, err
+}
+
+func (a *Activities) nextUndo(ctx context.Context, c caller, _ wire.Pin) (next *wire.Undoable, err error) {
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+		w, err := found(tx.LastUndoable(c.Ref))
+		if w == nil {
+			return err
+		}
+		next = &wire.Undoable{Key: w.Key, Scope: w.Scope, Step: task.Step{
+			Action: w.Undo.Action, With: w.Undo.With, Approve: w.Undo.Approve, Verify: w.Undo.Verify, Timeout: w.Timeout, Settle: &w.Settle,
+		}}
+		id := strings.TrimPrefix(w.Key.Step, wire.Item(w.Key.Step)+".")
+		next.Scope.Local = map[string]task.Result{id: {Stored: w.Key.Step}}
+		return nil
+	})
+	return next, err
+}
+
+// TaskOfKey finds the task that gave a target this key.
+func (a *Activities) TaskOfKey(ctx context.Context, vendorKey string) (namespace, taskID string, err error) {
+	if !storable(vendorKey) {
+		return "", "", ledger.ErrNotFound
+	}
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+		w, err := tx.Write(vendorKey)
+		if err == nil {
+			namespace, taskID = w.Namespace, w.Key.Task
+		}
+		return err
+	})
+	return namespace, taskID, err
+}

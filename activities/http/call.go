@@ -1,0 +1,232 @@
+package http
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+	readside "github.com/readback/readback/verifiers/http"
+	"github.com/readback/readback/verifiers/web"
+)
+
+// httpCall is a declared operation on its connection.
+type httpCall struct {
+	Operation
+	reader readside.Reader
+	header http.Header
+	client *http.Client
+	// address is the template of a [web.HTTPAddress].
+	address task.Value
+}
+
+func (h httpCall) add(c *connector.Connection, name string) error {
+	h.Method = strings.ToUpper(h.Method)
+	path, params := liftPath(h.Path)
+	h.address = task.ValueOf(web.HTTPAddress{Path: path, Params: params, Query: h.Query})
+	if err := h.validate(path, params); err != nil {
+		return err
+	}
+	h.Summary = cmp.Or(h.Summary, h.Method+" "+h.Path)
+	sent := task.UsesOf(h.address, h.Body, task.ValueOf(h.Headers), task.ValueOf(h.IfMatch))
+	if h.Schema.IsZero() {
+		h.Schema = connector.DeclaredSchema(sent.And(h.Verify.Uses()).And(task.UsesOf(task.ValueOf(h.Target))), h.Operation)
+	}
+	if h.Method == http.MethodGet {
+		connector.AddRead(c, name, connector.Read[connector.DeclaredArgs]{Summary: h.Summary, Schema: h.Schema, Read: h.read, Validate: func(args task.Value) error {
+			_, _, err := h.locate(task.Scope{Args: args})
+			return err
+		}})
+		return nil
+	}
+
+	declared := connector.DeclaredWrite{
+		Effect: h.Effect, Window: h.IdempotencyWindow, Verify: h.Verify,
+		CarriesKey: h.IdempotencyHeader != "" || slices.Contains(sent, "key"),
+	}
+	if err := declared.Validate(); err != nil {
+		return err
+	}
+	connector.AddGenericWrite(c, name, connector.Write[connector.DeclaredArgs]{
+		Summary: h.Summary, Schema: h.Schema, Traits: declared.Traits(), Send: h.send, Plan: h.target,
+		Around: func(ctx context.Context, l connector.Lookup, check func(connector.Lookup) task.Finding) task.Finding {
+			return h.observe(ctx, l, func(l connector.Lookup) task.Finding { return declared.Observe(ctx, l, check) })
+		},
+	}, declared.Verify)
+	return nil
+}
+
+func (h httpCall) validate(path string, params map[string]task.Value) error {
+	readOnly := Operation{Summary: h.Summary, Method: h.Method, Path: h.Path, Query: h.Query, Schema: h.Schema, Pages: h.Pages}
+	if h.Effect == connector.EffectRead {
+		readOnly.Effect = connector.EffectRead
+	}
+	switch read := h.Method == http.MethodGet; {
+	case !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, h.Method):
+		return fmt.Errorf("method: want GET, POST, PUT, PATCH or DELETE, not %q", h.Method)
+	case read && !reflect.DeepEqual(readOnly, h.Operation):
+		return errors.New("a GET takes only summary, path, query, pages and schema")
+	case !read && h.Pages != nil:
+		return errors.New("pages: only a GET has pages")
+	case (h.IdempotencyHeader == "") != (h.IdempotencyWindow == 0):
+		return errors.New("idempotency_header and idempotency_window go together: say how long the server remembers a key, such as 24h")
+	case h.IdempotencyHeader != "" && !httpguts.ValidHeaderFieldName(h.IdempotencyHeader):
+		return fmt.Errorf("idempotency_header: %q is not a header's name", h.IdempotencyHeader)
+	case h.Poll != nil && h.Poll.DoneIf == "":
+		return errors.New("poll: needs done_if")
+	}
+	poll := cmp.Or(h.Poll, &Poll{})
+	sample := readside.Get{HTTPAddress: web.HTTPAddress{Path: path, Params: map[string]task.Value{}}, Pages: h.Pages}
+	for name := range params {
+		sample.Params[name] = task.ValueOf(name)
+	}
+	return errors.Join(
+		sample.Validate(),
+		connector.CheckDeclared(nil, map[string]task.Value{
+			"path": task.ValueOf(params), "query": task.ValueOf(h.Query), "body": h.Body,
+			"headers": task.ValueOf(h.Headers), "if_match": task.ValueOf(h.IfMatch), "target": task.ValueOf(h.Target),
+		}, "args", "key"),
+		connector.CheckDeclared(map[string]string{"rejected_if": h.RejectedIf, "conflict_if": h.ConflictIf},
+			map[string]task.Value{"error_code": task.ValueOf(h.ErrorCode), "poll.url": task.ValueOf(poll.URL)}, "args", "key", "reply"),
+		connector.CheckDeclared(map[string]string{"poll.done_if": poll.DoneIf, "poll.failed_if": poll.FailedIf}, nil, "args", "key", "reply", "observed"),
+	)
+}
+
+var (
+	pathValue = regexp.MustCompile(`\$\{[^{}]*\}|\{\w+\}`)
+	pathArg   = regexp.MustCompile(`^(?:\$\{args\.|\{)(\w+)\}$`)
+)
+
+// liftPath moves the values of a path template into params, where they are escaped.
+func liftPath(template string) (path string, params map[string]task.Value) {
+	params = map[string]task.Value{}
+	path = pathValue.ReplaceAllStringFunc(template, func(value string) string {
+		name := fmt.Sprint(len(params) + 1)
+		if arg := pathArg.FindStringSubmatch(value); arg != nil {
+			name, value = arg[1], "${args."+arg[1]+"}"
+		}
+		params[name] = task.ValueOf(value)
+		return "{" + name + "}"
+	})
+	return path, params
+}
+
+// liftArgs escapes the path in the template of get's arguments, as a write's own
+// is escaped. Otherwise an ID with a slash would be looked for elsewhere, and found absent.
+func liftArgs(template task.Value) task.Value {
+	with, _ := template.Fields()
+	source, _ := with["path"].Text()
+	given, isObject := with["params"].Fields()
+	if !strings.HasPrefix(source, "/") || !isObject && !with["params"].IsZero() {
+		return template
+	}
+	path, params := liftPath(source)
+	maps.Copy(params, given)
+	with["path"], with["params"] = task.ValueOf(path), task.ValueOf(params)
+	return task.ValueOf(with)
+}
+
+func (h httpCall) locate(scope task.Scope) (address web.HTTPAddress, encoded string, err error) {
+	resolved, err := scope.Resolve(h.address)
+	if err == nil {
+		err = resolved.Decode(&address)
+	}
+	if err == nil {
+		encoded, err = address.Encode()
+	}
+	return address, encoded, err
+}
+
+func (h httpCall) read(ctx context.Context, args connector.DeclaredArgs) (evidence.Object, error) {
+	address, _, err := h.locate(task.Scope{Args: task.ValueOf(args)})
+	if err != nil {
+		return evidence.Object{}, err
+	}
+	return h.reader.Get(ctx, readside.Get{HTTPAddress: address, Pages: h.Pages})
+}
+
+func (h httpCall) request(ctx context.Context, scope task.Scope) (*http.Request, error) {
+	_, address, err := h.locate(scope)
+	if err != nil {
+		return nil, err
+	}
+	body, err := scope.Resolve(h.Body)
+	if err != nil {
+		return nil, fmt.Errorf("body: %w", err)
+	}
+	header, content := h.header.Clone(), ""
+	header.Set("Accept", cmp.Or(header.Get("Accept"), "application/json"))
+	header.Set("Accept-Encoding", "identity") // compression changes ETags
+	if !h.Body.IsZero() {
+		content = body.String()
+		header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/json"))
+	}
+	if err := h.addHeaders(header, scope); err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, h.Method, h.reader.Base.String()+address, strings.NewReader(content))
+	if err == nil {
+		req.Header = header
+	}
+	return req, err
+}
+
+func (h httpCall) addHeaders(header http.Header, scope task.Scope) (err error) {
+	values := map[string]string{}
+	for name, template := range h.Headers {
+		if values[name], err = scope.Render(template); err != nil {
+			return fmt.Errorf("headers.%s: %w", name, err)
+		}
+	}
+	if h.IfMatch != "" {
+		if values["If-Match"], err = scope.Render(h.IfMatch); err != nil {
+			return fmt.Errorf("if_match: %w", err)
+		} else if strings.TrimSpace(values["If-Match"]) == "" {
+			return errors.New("if_match: the version is empty, so the write would overwrite any change")
+		}
+	}
+	if h.IdempotencyQuoted && h.IdempotencyHeader != "" {
+		values[h.IdempotencyHeader] = `"` + scope.Key + `"`
+	} else if h.IdempotencyHeader != "" {
+		values[h.IdempotencyHeader] = scope.Key
+	}
+	if _, err := connector.ParseHeader("headers", values); err != nil {
+		return err
+	}
+	for name, value := range values {
+		header.Set(name, value)
+	}
+	return nil
+}
+
+// target also proves that a request can be made from the arguments.
+func (h httpCall) target(args task.Value) (string, error) {
+	scope := task.Scope{Args: args, Key: connector.SampleKey}
+	req, err := h.request(context.Background(), scope)
+	switch {
+	case err != nil || h.Effect != connector.EffectSet:
+		return "", err
+	case h.Target != "":
+		return scope.Render(h.Target)
+	case h.Method == http.MethodPost || req.URL.EscapedPath() == h.reader.Base.EscapedPath()+h.Path && h.Method == http.MethodPatch:
+		return "", nil // the body says which record this is
+	case h.Method == http.MethodPatch:
+		// A patch of other fields does not supersede this one.
+		body, _ := scope.Resolve(h.Body)
+		fields, _ := body.Fields()
+		return req.URL.RequestURI() + " " + strings.Join(task.SortedKeys(fields), ","), nil
+	default:
+		return req.URL.RequestURI(), nil
+	}
+}

@@ -1,0 +1,106 @@
+// Package http is the connector that calls the operations that the settings declare for an HTTP API.
+package http
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/task"
+	readside "github.com/readback/readback/verifiers/http"
+	"github.com/readback/readback/verifiers/web"
+)
+
+// Config configures [New].
+type Config struct {
+	// URL is the API's root. No request leaves its host.
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers,omitempty"`
+	// ReadHeaders, if set, replace Headers on reads.
+	ReadHeaders map[string]string `json:"read_headers,omitempty"`
+	// Health is a path that readers may open, for the doctor command.
+	Health string `json:"health,omitempty"`
+	// ErrorIf is an expression over reply that is true for an error inside a
+	// 2xx. Such a read has failed, and such a write is unknown.
+	ErrorIf    string               `json:"error_if,omitempty"`
+	Operations map[string]Operation `json:"operations,omitempty"`
+}
+
+// Operation declares one request. Its templates see args and key, and its
+// expressions see reply as well.
+type Operation struct {
+	Summary string `json:"summary,omitempty"`
+	// Method is GET for a read, and POST, PUT, PATCH or DELETE for a write.
+	Method string `json:"method"`
+	// Path is a template whose values are escaped. {id} is short for ${args.id}.
+	Path  string                `json:"path"`
+	Query map[string]task.Value `json:"query,omitempty"`
+	// Schema replaces the JSON Schema that is inferred from the uses of args.
+	Schema task.Value `json:"schema,omitzero"`
+	// Pages is for a read. Every field below it is for a write.
+	Pages *readside.Pages `json:"pages,omitempty"`
+
+	Effect  connector.Effect  `json:"effect,omitempty"`
+	Body    task.Value        `json:"body,omitzero"`
+	Headers map[string]string `json:"headers,omitempty"`
+	// IfMatch is the version that the write was decided on.
+	IfMatch string `json:"if_match,omitempty"`
+	// Target names what a set overwrites, where its address does not.
+	Target string `json:"target,omitempty"`
+	// IdempotencyHeader carries the key, which the server remembers for IdempotencyWindow.
+	IdempotencyHeader string        `json:"idempotency_header,omitempty"`
+	IdempotencyWindow task.Duration `json:"idempotency_window,omitempty"`
+	// IdempotencyQuoted sends the key in quotes, as the IETF draft has it.
+	IdempotencyQuoted bool `json:"idempotency_quoted,omitempty"`
+	// RejectedIf is true of a 2xx or a 409 that surely had no effect.
+	RejectedIf string `json:"rejected_if,omitempty"`
+	// ConflictIf is true of a 2xx or a 4xx that refuses a stale version, as a 412 does.
+	ConflictIf string `json:"conflict_if,omitempty"`
+	// ErrorCode is a template for the stable code of an error.
+	ErrorCode string      `json:"error_code,omitempty"`
+	Poll      *Poll       `json:"poll,omitempty"`
+	Verify    *task.Check `json:"verify,omitempty"`
+}
+
+// Poll says how to follow the job that a 202 starts. Its expressions see the job as observed.
+type Poll struct {
+	// URL is a template for the job's address. The default is the reply's Location.
+	URL      string `json:"url,omitempty"`
+	DoneIf   string `json:"done_if"`
+	FailedIf string `json:"failed_if,omitempty"`
+}
+
+// New returns a connection with the read get and the declared operations.
+func New(name string, config Config) (*connector.Connection, error) {
+	base, err := web.ParseBaseURL(config.URL)
+	if err != nil {
+		return nil, err
+	}
+	if config.ReadHeaders == nil {
+		config.ReadHeaders = config.Headers
+	}
+	writeHeader, writeErr := connector.ParseHeader("headers", config.Headers)
+	readHeader, readErr := connector.ParseHeader("read_headers", config.ReadHeaders)
+	errs := []error{writeErr, connector.CheckDeclared(map[string]string{"error_if": config.ErrorIf}, nil, "reply")}
+	if writeErr == nil {
+		errs = append(errs, readErr)
+	}
+
+	reader, client := readside.Reader{Name: name, Base: base, Header: readHeader, ErrorIf: config.ErrorIf}, connector.NewWriteClient()
+	c := &connector.Connection{
+		Name: name, Secrets: append(connector.CredentialsIn(config.Headers), connector.CredentialsIn(config.ReadHeaders)...), Limits: connector.Limits{Concurrency: 16},
+		Check: func(ctx context.Context) error { return reader.Check(ctx, config.Health) },
+	}
+	connector.AddRead(c, "get", connector.Read[readside.Get]{Summary: "Read JSON, a list with all of its pages, or a document.", Read: reader.Get, Escape: liftArgs})
+	for _, opName := range task.SortedKeys(config.Operations) {
+		call := httpCall{Operation: config.Operations[opName], reader: reader, header: writeHeader, client: client}
+		if err := call.add(c, opName); err != nil {
+			errs = append(errs, fmt.Errorf("operations.%s: %w", opName, err))
+		}
+	}
+	if err := errors.Join(append(errs, c.Err())...); err != nil {
+		return nil, err
+	}
+	return c, nil
+}

@@ -1,0 +1,123 @@
+package http
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+	"github.com/readback/readback/verifiers/web"
+)
+
+// refusals are the statuses that say that a request was not carried out.
+// 408 and the codes that proxies invent are not among them.
+var refusals = []int{
+	http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusBadRequest, http.StatusUnauthorized,
+	http.StatusPaymentRequired, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable,
+	http.StatusProxyAuthRequired, http.StatusGone, http.StatusLengthRequired, http.StatusRequestEntityTooLarge,
+	http.StatusRequestURITooLong, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity, http.StatusLocked,
+	http.StatusPreconditionRequired, http.StatusRequestHeaderFieldsTooLarge, http.StatusUnavailableForLegalReasons,
+}
+
+func (h httpCall) send(ctx context.Context, request connector.Request[connector.DeclaredArgs]) task.Reply {
+	scope := task.Scope{Args: task.ValueOf(request.Args), Key: request.Key}
+	req, err := h.request(ctx, scope)
+	if err != nil {
+		return task.Reply{Class: task.ReplyRejected, Code: string(task.CodeInvalidArguments), Message: err.Error()}
+	}
+	resp, err := h.client.Do(req) //nolint:bodyclose // ReadHTTPReply closes it
+	if err != nil {
+		return connector.NoReply(err)
+	}
+	got, readErr := web.ReadReply(resp)
+	body, jsonErr := got.JSON()
+	receipt := map[string]task.Value{"status": task.ValueOf(got.Status), "etag": task.ValueOf(got.Header.Get("ETag")), "body": body, "location": {}}
+	reply := task.Reply{
+		RetryAfter: task.Duration(got.RetryAfter()),
+		RequestRef: cmp.Or(got.Header.Get("Request-Id"), got.Header.Get("X-Request-Id"), got.Header.Get("X-Correlation-Id")),
+	}
+	location, err := resp.Location()
+	if err == nil {
+		receipt["location"] = task.ValueOf(location.String())
+	}
+	scope.Reply = task.ValueOf(receipt)
+
+	reply.Class, err = h.class(got, scope)
+	if reply.Class.Success() && readErr != nil {
+		reply.Class = task.ReplyUnknown // what could not be read may have been an error
+	}
+	if !reply.Class.Success() {
+		reply.Code, reply.Message = h.errorCode(got.Status, body, scope), h.Method+" "+req.URL.EscapedPath()+": "+got.String()
+		reply.Denied = reply.Class == task.ReplyRejected && slices.Contains([]int{401, 403, 407}, got.Status)
+		if cause := cmp.Or(readErr, err); cause != nil {
+			reply.Message += "; " + cause.Error()
+		}
+		if known, ok := errors.AsType[*evidence.Error](cmp.Or(readErr, jsonErr)); ok && got.Status/100 == 2 {
+			reply.Code = known.Code
+		}
+		return reply
+	}
+	reply.Receipt, reply.Version = connector.FitReceipt(receipt, "body"), got.Header.Get("ETag")
+	if location != nil && location.Host == req.URL.Host && got.Status != http.StatusAccepted {
+		reply.Ref = h.reader.Ref(location)
+	}
+	return reply
+}
+
+// class also returns the error of an expression that kept it from knowing more.
+func (h httpCall) class(got web.Reply, scope task.Scope) (task.ReplyClass, error) {
+	var failure error
+	holds := func(field, expression string) bool {
+		if expression == "" {
+			return false
+		}
+		yes, err := scope.Test(expression)
+		if err != nil {
+			failure = fmt.Errorf("%s: %w", field, err)
+		}
+		return yes
+	}
+	// A reply with no body has no error inside it.
+	inspect := got.Status/100 == 2 && len(got.Body) > 0
+	switch status := got.Status; {
+	case status >= 500:
+		return task.ReplyUnknown, nil
+	case status == http.StatusPreconditionFailed, (inspect || status >= 400) && holds("conflict_if", h.ConflictIf):
+		return task.ReplyConflict, nil
+	case status == http.StatusTooManyRequests, status == http.StatusTooEarly, status == http.StatusForbidden && got.RetryAfter() > 0:
+		return task.ReplyThrottled, nil
+	case slices.Contains(refusals, status), (inspect || status == http.StatusConflict) && holds("rejected_if", h.RejectedIf):
+		return task.ReplyRejected, nil
+	case status == http.StatusConflict && h.IdempotencyHeader == "":
+		// With a key, a 409 says that an earlier request is still at work.
+		return task.ReplyRejected, nil
+	case status/100 != 2 && status != http.StatusSeeOther, inspect && holds("error_if", h.reader.ErrorIf), failure != nil:
+		return task.ReplyUnknown, failure
+	case strings.EqualFold(cmp.Or(got.Header.Get("Idempotent-Replayed"), got.Header.Get("Idempotency-Replayed")), "true"):
+		return task.ReplyReplayed, nil
+	default:
+		return task.ReplyAccepted, nil
+	}
+}
+
+// stableCode tells a code from a sentence.
+var stableCode = regexp.MustCompile(`^[\w.:/-]{1,100}$`)
+
+func (h httpCall) errorCode(status int, body task.Value, scope task.Scope) string {
+	declared, _ := scope.Render(h.ErrorCode) // not every error has the declared shape
+	for _, candidate := range []task.Value{
+		task.ValueOf(declared), body.Field("error").Field("code"), body.Field("code"), body.Field("error_code"), body.Field("error"),
+	} {
+		if code, _ := candidate.Text(); stableCode.MatchString(code) {
+			return code
+		}
+	}
+	return fmt.Sprintf("http_%d", status)
+}

@@ -1,0 +1,116 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// mcpCall is a declared tool on its server.
+type mcpCall struct {
+	Declaration
+	server     *server
+	connection string
+}
+
+// add takes the summary and the schema from offered, which is nil if the server is down.
+func (m mcpCall) add(c *connector.Connection, name string, offered *mcp.Tool) {
+	offered = cmp.Or(offered, &mcp.Tool{})
+	description, _, _ := strings.Cut(strings.TrimSpace(offered.Description), "\n")
+	summary := cmp.Or(m.Summary, task.ClipText(description, 300), "Call the tool "+m.Tool+".")
+	if m.Effect == connector.EffectRead {
+		connector.AddRead(c, name, connector.Read[connector.DeclaredArgs]{Summary: summary, Schema: m.schema(offered), Read: m.read})
+		return
+	}
+	declared := m.declared()
+	connector.AddGenericWrite(c, name, connector.Write[connector.DeclaredArgs]{
+		Summary: summary, Schema: m.schema(offered), Traits: declared.Traits(), Send: m.send, Plan: m.target, Around: declared.Observe,
+	}, m.Verify)
+}
+
+// schema is the tool's own without the key's argument, or an open one if that cannot be used.
+func (m mcpCall) schema(offered *mcp.Tool) task.Value {
+	var schema jsonschema.Schema
+	raw, err := json.Marshal(offered.InputSchema)
+	if err == nil && offered.InputSchema != nil && json.Unmarshal(raw, &schema) == nil {
+		schema.Schema = "" // the validator refuses a dialect that it does not know
+		delete(schema.Properties, m.KeyArgument)
+		schema.Required = slices.DeleteFunc(schema.Required, func(name string) bool { return name == m.KeyArgument })
+		if _, err := schema.Resolve(nil); err == nil {
+			return task.ValueOf(&schema)
+		}
+	}
+	return task.ValueOf(map[string]string{"type": "object"})
+}
+
+func (m mcpCall) target(args task.Value) (string, error) {
+	if m.KeyArgument != "" && !args.Field(m.KeyArgument).IsZero() {
+		return "", fmt.Errorf("%s: is set by Readback, to the write's key", m.KeyArgument)
+	}
+	return task.Scope{Args: args}.Render(m.Target)
+}
+
+func (m mcpCall) read(ctx context.Context, args connector.DeclaredArgs) (evidence.Object, error) {
+	result, err := m.server.call(ctx, m.Tool, task.ValueOf(args))
+	if unsent, ok := errors.AsType[mcpUnsent](err); ok {
+		return evidence.Object{}, unsent.reason
+	} else if err != nil {
+		return evidence.Object{}, err
+	}
+	return result.Object(m.connection+":"+m.Tool, task.ValueOf(args), m.NotFoundIf)
+}
+
+func (m mcpCall) send(ctx context.Context, request connector.Request[connector.DeclaredArgs]) task.Reply {
+	scope := task.Scope{Args: task.ValueOf(request.Args), Key: request.Key}
+	if m.KeyArgument != "" {
+		request.Args[m.KeyArgument] = task.ValueOf(request.Key)
+	}
+	result, err := m.server.call(ctx, m.Tool, task.ValueOf(request.Args))
+	if unsent, ok := errors.AsType[mcpUnsent](err); ok {
+		return unsent.reply()
+	} else if known, ok := errors.AsType[*evidence.Error](err); ok {
+		return task.Reply{Class: task.ReplyUnknown, Code: known.Code, Message: known.Message}
+	} else if err != nil {
+		return task.Reply{Class: task.ReplyUnknown, Code: "no_reply", Message: err.Error()}
+	}
+
+	scope.Reply = task.ValueOf(result)
+	switch rejected, err := scope.Test(cmp.Or(m.RejectedIf, "false")); {
+	case rejected:
+		return task.Reply{Class: task.ReplyRejected, Code: "tool_refused", Message: result.Text}
+	case result.IsError:
+		// A tool can fail half-way, or after its work is done.
+		return task.Reply{Class: task.ReplyUnknown, Code: "tool_error", Message: result.Text}
+	case err != nil:
+		return task.Reply{Class: task.ReplyUnknown, Code: string(task.CodeExpression), Message: "rejected_if: " + err.Error()}
+	}
+	receipt := map[string]task.Value{"text": task.ValueOf(task.ClipText(result.Text, task.MaxReceiptSize/8)), "data": result.Data}
+	return task.Reply{Class: task.ReplyAccepted, Receipt: connector.FitReceipt(receipt, "data")}
+}
+
+// mcpUnsent is the failure of a call that surely did not reach its tool.
+type mcpUnsent struct{ reason error }
+
+func (u mcpUnsent) Error() string { return u.reason.Error() }
+
+func (u mcpUnsent) reply() task.Reply {
+	reply := task.Reply{Class: task.ReplyThrottled, Code: "unreachable", Message: u.Error()}
+	if known, ok := errors.AsType[*evidence.Error](u.reason); ok {
+		reply.Code, reply.RetryAfter, reply.Denied = known.Code, task.Duration(known.RetryAfter), known.Kind == evidence.Denied
+		if known.Kind != evidence.Throttled {
+			reply.Class = task.ReplyRejected
+		}
+	}
+	return reply
+}

@@ -1,0 +1,149 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+	"github.com/readback/readback/verifiers/web"
+)
+
+// dialer makes a transport that lasts no longer than ctx. explain adds what
+// the transport knows to the error of a failed connection.
+type dialer func(ctx context.Context) (_ mcp.Transport, explain func(error) error)
+
+func newMCPDialer(config Config) (dialer, error) {
+	if config.URL == "" {
+		return config.start, nil
+	}
+	if _, err := web.ParseBaseURL(config.URL); err != nil {
+		return nil, err
+	}
+	header, err := connector.ParseHeader("headers", config.Headers)
+	client := connector.NewWriteClient()
+	client.Transport = roundTripper{next: client.Transport, header: header}
+	return func(context.Context) (mcp.Transport, func(error) error) {
+		return &mcp.StreamableClientTransport{Endpoint: config.URL, HTTPClient: client, DisableStandaloneSSE: true}, func(err error) error { return err }
+	}, err
+}
+
+func (c Config) start(ctx context.Context) (mcp.Transport, func(error) error) {
+	cmd, stderr := exec.CommandContext(ctx, c.Command[0], c.Command[1:]...), new(mcpStderr) //nolint:gosec // the worker's settings name it
+	cmd.Dir, cmd.Stderr, cmd.WaitDelay, cmd.Env = c.Dir, stderr, grace, []string{}
+	for _, name := range []string{"PATH", "HOME", "USER", "LANG", "TMPDIR", "SYSTEMROOT", "USERPROFILE", "APPDATA", "TEMP"} {
+		if value, set := os.LookupEnv(name); set {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	for name, value := range c.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	return &mcp.CommandTransport{Command: cmd}, func(err error) error {
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			return evidence.Errorf(evidence.Denied, "cannot_start", "%v", err)
+		}
+		return fmt.Errorf("%w; its standard error ends: %q", err, stderr.String())
+	}
+}
+
+// mcpStderr keeps the end of what a server logs.
+type mcpStderr struct {
+	mu   sync.Mutex
+	tail []byte
+}
+
+func (e *mcpStderr) Write(p []byte) (int, error) {
+	const keep = 500
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.tail = append(e.tail, p...)
+	e.tail = e.tail[max(0, len(e.tail)-keep):]
+	return len(p), nil
+}
+
+func (e *mcpStderr) String() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return strings.TrimSpace(string(e.tail))
+}
+
+// mcpExchange learns how the first HTTP request of a call fared, which the SDK's errors do not say.
+type mcpExchange struct {
+	begun  atomic.Bool
+	turned atomic.Pointer[evidence.Error]
+}
+
+type exchangeKey struct{}
+
+func watchMCP(ctx context.Context) (context.Context, *mcpExchange) {
+	exchange := new(mcpExchange)
+	return context.WithValue(ctx, exchangeKey{}, exchange), exchange
+}
+
+// refusal says why the request was turned away before any tool could run, or is nil.
+func (e *mcpExchange) refusal() error {
+	if turned := e.turned.Load(); turned != nil {
+		return turned
+	}
+	return nil
+}
+
+// roundTripper adds the connection's headers and bounds each reply.
+type roundTripper struct {
+	next   http.RoundTripper
+	header http.Header
+}
+
+func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
+	exchange, _ := req.Context().Value(exchangeKey{}).(*mcpExchange)
+	first := exchange != nil && req.Method == http.MethodPost && !exchange.begun.Swap(true)
+	req = req.Clone(req.Context())
+	maps.Copy(req.Header, t.header)
+	resp, err := t.next.RoundTrip(req)
+	if first {
+		exchange.turned.Store(mcpRefusal(req, resp, err))
+	}
+	if err == nil {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, 2*task.MaxObservedSize)
+	}
+	return resp, err
+}
+
+func mcpRefusal(req *http.Request, resp *http.Response, err error) *evidence.Error {
+	if err != nil {
+		if reply := connector.NoReply(err); reply.Class.NoEffect() {
+			return evidence.Errorf(evidence.Throttled, reply.Code, "%s", reply.Message)
+		}
+		return nil
+	}
+	refusal := evidence.Errorf(evidence.Throttled, fmt.Sprintf("http_%d", resp.StatusCode), "the MCP server answered %s", resp.Status)
+	switch resp.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		refusal.Kind = evidence.Denied
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		refusal.Kind, refusal.Message = evidence.Invalid, refusal.Message+"; redirects are not followed, so set url to the final address"
+	case http.StatusTooManyRequests:
+		refusal.RetryAfter = web.Reply{Header: resp.Header}.RetryAfter()
+	case http.StatusNotFound:
+		// With a session, the server has forgotten it, and the next call opens another.
+		if req.Header.Get("Mcp-Session-Id") == "" {
+			return nil
+		}
+	default:
+		return nil
+	}
+	return refusal
+}

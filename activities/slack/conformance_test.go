@@ -1,0 +1,57 @@
+package slack_test
+
+import (
+	"crypto/rand"
+	"html"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/activities/conformance"
+	"github.com/readback/readback/internal/testkit/bench"
+	"github.com/readback/readback/internal/testkit/sandbox/slack"
+	"github.com/readback/readback/task"
+)
+
+func TestSlackConforms(t *testing.T) {
+	b := newSlackBench(t)
+	newChannel := func() string {
+		name := "#" + strings.ToLower(rand.Text())
+		b.Slack.AddChannel(name)
+		return name
+	}
+	showing := func(channel, text string) func() int {
+		return func() int {
+			return bench.CountWhere(b.Slack.Messages(channel), func(m slack.Message) bool { return slices.Contains(blockTexts(t, m), text) })
+		}
+	}
+	conformance.Run(t, conformance.Suite{Connection: b.Connection, Settle: time.Millisecond, Fixtures: map[string]conformance.Fixture{
+		"post": func(_ *testing.T, text string) conformance.Case {
+			channel := newChannel()
+			return conformance.Case{
+				Args: bench.Args{"channel": channel, "text": text}, Other: bench.Args{"channel": channel, "text": text + "!"},
+				Effects: func() int {
+					return bench.CountWhere(b.Slack.Messages(channel), func(m slack.Message) bool { return html.UnescapeString(m.Text) == text })
+				},
+			}
+		},
+		"ask": func(_ *testing.T, text string) conformance.Case {
+			ask := newAsk(newChannel(), text)
+			other := ask
+			other.Shown = task.ValueOf(bench.Args{"args": bench.Args{"amount": 2501}})
+			return conformance.Case{Args: ask, Other: other, Effects: showing(ask.Channel, text)}
+		},
+		"answered": func(t *testing.T, text string) conformance.Case {
+			ask := newAsk(newChannel(), "Refund?")
+			require.Equal(t, task.ReplyAccepted, b.Send("slack.ask", rand.Text(), ask).Class)
+			ts := b.Slack.Messages(ask.Channel)[0].TS
+			return conformance.Case{
+				Args: task.AnsweredArgs{AskArgs: ask, TS: ts, Outcome: text}, Other: task.AnsweredArgs{AskArgs: ask, TS: ts, Outcome: "Rejected"},
+				Effects: showing(ask.Channel, text),
+			}
+		},
+	}})
+}

@@ -1,0 +1,132 @@
+// Package slack is the connector that posts messages and asks for approvals in Slack.
+package slack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/slack-go/slack"
+	"go.temporal.io/sdk/activity"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+	readside "github.com/readback/readback/verifiers/slack"
+)
+
+// Config configures [New].
+type Config struct {
+	// Token is the bot token.
+	Token string `json:"token"`
+	// URL is the address of the Web API. Empty means Slack's own.
+	URL string `json:"url,omitempty"`
+	// SigningSecret lets a worker take clicks on Approve and Reject over HTTP.
+	SigningSecret string `json:"signing_secret,omitempty"`
+	// AppToken lets a worker take them over Socket Mode, with no public address.
+	AppToken string `json:"app_token,omitempty"`
+}
+
+// APIURL returns URL or its default, ending in a slash.
+func (c Config) APIURL() string {
+	return strings.TrimSuffix(cmp.Or(c.URL, slack.APIURL), "/") + "/"
+}
+
+// New returns a connection that posts to and reads one Slack workspace.
+func New(name string, config Config) *connector.Connection {
+	reader := readside.NewReader(config.Token, config.APIURL())
+	w := writer{api: slack.New(config.Token, slack.OptionAPIURL(config.APIURL()), slack.OptionHTTPClient(connector.NewWriteClient())), reader: reader}
+	c := &connector.Connection{
+		Name: name, Secrets: []string{config.Token, config.SigningSecret, config.AppToken}, Check: reader.Check,
+		// Slack allows a post a second to each channel, and 50 reads of history a
+		// minute. What is left of the 50 is for a burst.
+		Limits: connector.Limits{Concurrency: 16, LaneRate: 1, ReadRate: 0.65},
+	}
+	connector.AddWrite(c, "post", connector.Write[readside.Post]{
+		Summary: "Post a message to a channel or a thread.",
+		Traits:  task.Traits{Searchable: true},
+		Lane:    func(args readside.Post) string { return args.Channel.Clean() },
+		Send: func(ctx context.Context, r connector.Request[readside.Post]) task.Reply {
+			draft := r.Args.Draft()
+			return w.send(ctx, draft.Channel, draft.Post(r.Key, sendingTask(ctx)))
+		},
+	}, reader.VerifyPost)
+	connector.AddWrite(c, task.OperationAsk, connector.Write[readside.Ask]{
+		Summary: "Post a request with Approve and Reject buttons. A gate's notify sends this.",
+		Traits:  task.Traits{Searchable: true},
+		Lane:    func(args readside.Ask) string { return readside.Channel(args.Channel).Clean() },
+		Send: func(ctx context.Context, r connector.Request[readside.Ask]) task.Reply {
+			draft := r.Args.Draft()
+			return w.sendFor(ctx, r.Args.Task, draft.Channel, draft.Post(r.Key, r.Args.Task))
+		},
+	}, reader.VerifyAsk)
+	connector.AddWrite(c, task.OperationAnswered, connector.Write[readside.Answered]{
+		Summary: "Replace a request's buttons with its outcome. A gate's notify sends this.",
+		Traits:  task.Traits{Sets: true},
+		Target:  func(args readside.Answered) string { return args.Channel + "/" + args.TS },
+		Lane:    func(args readside.Answered) string { return readside.Channel(args.Channel).Clean() },
+		Send: func(ctx context.Context, r connector.Request[readside.Answered]) task.Reply {
+			draft := r.Args.Draft()
+			return w.sendFor(ctx, r.Args.Task, draft.Channel, draft.Content(), slack.MsgOptionUpdate(r.Args.TS))
+		},
+	}, reader.VerifyAnswered)
+	connector.AddRead(c, "get_message", connector.Read[readside.MessageID]{Summary: "Read one message.", Read: reader.GetMessage})
+	connector.AddRead(c, "list_messages", connector.Read[readside.Query]{
+		Summary: "Count and list the messages of a channel or a thread, by task, text or time.", Read: reader.ListMessages,
+	})
+	return c
+}
+
+type writer struct {
+	api    *slack.Client
+	reader *readside.Reader
+}
+
+// sendingTask returns the ID of the task that a request is made for, if any.
+func sendingTask(ctx context.Context) string {
+	if !activity.IsActivity(ctx) {
+		return ""
+	}
+	return activity.GetInfo(ctx).WorkflowExecution.ID
+}
+
+// sendFor keeps one task from putting its own words above another's buttons.
+func (w writer) sendFor(ctx context.Context, taskID string, channel readside.Channel, message ...slack.MsgOption) task.Reply {
+	if sender := sendingTask(ctx); sender != "" && sender != taskID {
+		return task.Reply{Class: task.ReplyRejected, Code: string(task.CodeInvalidArguments), Message: "task: a task can post only its own requests"}
+	}
+	return w.send(ctx, channel, message...)
+}
+
+// send goes by ID even though Slack takes names, so that the read-back knows
+// where to look when the reply is lost.
+func (w writer) send(ctx context.Context, channel readside.Channel, message ...slack.MsgOption) task.Reply {
+	channelID, err := w.reader.ChannelID(ctx, channel)
+	if err != nil {
+		return connector.UnsentReply(err)
+	}
+	landedIn, ts, _, err := w.api.SendMessageContext(ctx, channelID, message...)
+	reply := task.Reply{Class: task.ReplyAccepted, Ref: readside.Ref(cmp.Or(landedIn, channelID), ts)}
+	if err != nil {
+		reply = failure(err)
+	} else if ts == "" {
+		// slack-go takes any JSON that names no error for a success.
+		reply = task.Reply{Class: task.ReplyUnknown, Code: "bad_reply", Message: "Slack's reply names neither a message nor an error"}
+	}
+	reply.Receipt = task.ValueOf(readside.Receipt{Channel: channel.Clean(), ID: channelID})
+	return reply
+}
+
+func failure(err error) task.Reply {
+	if known, ok := errors.AsType[*evidence.Error](readside.Classify(err)); ok {
+		return connector.RefusedReply(known)
+	}
+	if answer, ok := errors.AsType[slack.SlackErrorResponse](err); ok {
+		return task.Reply{Class: task.ReplyUnknown, Code: answer.Err, Message: "Slack answered " + answer.Err + ", which it may after posting"}
+	}
+	if _, ok := errors.AsType[slack.StatusCodeError](err); ok {
+		return task.Reply{Class: task.ReplyUnknown, Code: "http_error", Message: err.Error()}
+	}
+	return connector.NoReply(err)
+}

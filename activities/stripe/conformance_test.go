@@ -1,0 +1,36 @@
+package stripe_test
+
+import (
+	"crypto/rand"
+	"testing"
+	"time"
+
+	"github.com/readback/readback/activities/conformance"
+	"github.com/readback/readback/internal/testkit/bench"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
+)
+
+func TestStripeConforms(t *testing.T) {
+	b := newStripeBench(t)
+	conformance.Run(t, conformance.Suite{Connection: b.Connection, Settle: time.Millisecond, Fixtures: map[string]conformance.Fixture{
+		"charge": func(_ *testing.T, text string) conformance.Case {
+			customer := "cus_" + rand.Text()
+			b.Stripe.AddCustomer(customer)
+			args := func(amount int) bench.Args {
+				return chargeArgs(bench.Args{"amount": amount, "customer": customer, "description": text, "metadata": bench.Args{"note": text}})
+			}
+			return conformance.Case{Args: args(2500), Other: args(2501), Effects: func() int {
+				return bench.CountWhere(b.Stripe.Charges(customer), func(o stripe.Object) bool { return o.Metadata["note"] == text })
+			}}
+		},
+		"refund": func(_ *testing.T, text string) conformance.Case {
+			payment := b.Stripe.AddPayment(stripe.Object{})
+			args := func(amount int) bench.Args {
+				return refundArgs(bench.Args{"amount": amount, "payment_intent": payment, "metadata": bench.Args{"note": text}})
+			}
+			return conformance.Case{Args: args(2500), Other: args(2501), Effects: func() int {
+				return bench.CountWhere(b.Stripe.Refunds(payment), func(o stripe.Object) bool { return o.Metadata["note"] == text })
+			}}
+		},
+	}})
+}

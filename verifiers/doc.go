@@ -1,0 +1,11 @@
+// Package verifiers is the folder of everything that reads a system of record.
+// Nothing in it writes.
+//
+//   - evidence holds what a verifier returns, and the one comparison.
+//   - web is what the read sides of HTTP systems share.
+//   - Each other folder is the read side of one system. Its write side has the
+//     same name under activities.
+//
+// The package itself keeps the names of the first release, and so links every
+// system's SDK. New code imports the folders that it needs.
+package verifiers

@@ -1,0 +1,205 @@
+// Package http reads documents, lists and jobs from an HTTP API. It never writes.
+package http
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+	"github.com/readback/readback/verifiers/web"
+)
+
+// Reader reads from one HTTP API.
+type Reader struct {
+	// Name is the first half of each Ref.
+	Name string
+	// Base comes from [web.ParseBaseURL]. No read leaves its host.
+	Base   *url.URL
+	Header http.Header
+	// ErrorIf is an expression over reply that is true for an error inside a 200.
+	ErrorIf string
+}
+
+// Get holds the arguments of get.
+type Get struct {
+	web.HTTPAddress
+	URL       string `json:"url,omitempty" jsonschema:"instead of path: a link that the system gave out, below the connection's URL"`
+	Format    string `json:"format,omitempty" jsonschema:"json (the default), or text for status, url, content_type, size, sha256 and text"`
+	MissingOK bool   `json:"missing_ok,omitempty" jsonschema:"observe null for a 404 or a 410"`
+	Pages     *Pages `json:"pages,omitempty" jsonschema:"how a list goes on"`
+}
+
+// Validate refuses an address that is ambiguous or could not be kept below the connection's URL.
+func (g Get) Validate() error {
+	switch {
+	case g.Format != "" && g.Format != "json" && g.Format != "text":
+		return fmt.Errorf("format: want json or text, not %q", g.Format)
+	case g.Format == "text" && g.Pages != nil:
+		return errors.New("pages: only JSON has pages")
+	case g.Pages != nil && g.Pages.Next != "" && g.Pages.Items == "":
+		return errors.New("pages.items: is needed with next")
+	case g.URL != "" && (g.Path != "" || len(g.Params)+len(g.Query) > 0):
+		return errors.New("url: cannot be given with path, params or query")
+	case g.URL != "":
+		return nil
+	}
+	_, err := g.Encode()
+	return err
+}
+
+// Get is the read get.
+func (h Reader) Get(ctx context.Context, args Get) (evidence.Object, error) {
+	address, err := h.locate(args)
+	if err != nil {
+		return evidence.Object{}, err
+	}
+	object := evidence.Object{Ref: h.Ref(address)}
+	reply, err := h.get(ctx, address, args.Format == "text")
+	if known, ok := errors.AsType[*evidence.Error](err); ok && known.Kind == evidence.NotFound && args.MissingOK {
+		return object, nil
+	} else if err != nil {
+		return evidence.Object{}, err
+	}
+	object.Version = reply.Header.Get("ETag")
+	switch {
+	case reply.Status == http.StatusAccepted:
+		object.Pending = true
+	case args.Format == "text":
+		object.State = httpDocument(reply)
+	case reply.Status != http.StatusNoContent:
+		object.State, err = h.gather(ctx, reply, args.Pages)
+	}
+	return object, err
+}
+
+// Job reads the address that a 202 gave for polling. The job is over if that
+// address points on to a result with a 303.
+func (h Reader) Job(ctx context.Context, link string) (job evidence.Object, over bool, err error) {
+	address, err := web.FollowLink(h.Base, link)
+	if err != nil {
+		return evidence.Object{}, false, err
+	}
+	reply, err := h.get(ctx, address, false)
+	if err != nil {
+		return evidence.Object{}, false, err
+	}
+	job = evidence.Object{Ref: h.Ref(address), Pending: reply.Status == http.StatusAccepted}
+	if job.State, err = reply.JSON(); job.Pending {
+		err = nil // a 202 needs no body
+	}
+	return job, reply.SeeOther, err
+}
+
+// Ref names what is at an address.
+func (h Reader) Ref(address *url.URL) string {
+	if !h.holds(address) {
+		return h.Name + ":" + address.RequestURI()
+	}
+	return h.Name + ":" + strings.TrimPrefix(address.RequestURI(), h.Base.EscapedPath())
+}
+
+// Check reads the path, or without one sees that the host answers and does not refuse the reader.
+func (h Reader) Check(ctx context.Context, path string) error {
+	if path != "" {
+		_, err := h.Get(ctx, Get{HTTPAddress: web.HTTPAddress{Path: path}, Format: "text"})
+		return err
+	}
+	reply, err := web.Fetch(ctx, h.Base.JoinPath("/"), h.Header)
+	if err == nil && (reply.Status == http.StatusUnauthorized || reply.Status >= 500) {
+		return httpFailure(reply)
+	}
+	return err
+}
+
+func (h Reader) holds(address *url.URL) bool {
+	return strings.HasPrefix(address.EscapedPath()+"/", h.Base.EscapedPath()+"/")
+}
+
+func (h Reader) locate(args Get) (*url.URL, error) {
+	if args.URL == "" {
+		rest, err := args.Encode()
+		if err != nil {
+			return nil, err
+		}
+		return url.Parse(h.Base.String() + rest)
+	}
+	address, err := web.FollowLink(h.Base.JoinPath("/"), args.URL)
+	if err == nil && !h.holds(address) {
+		return nil, evidence.Errorf(evidence.Invalid, "bad_link", "%s is not below the connection's URL, %s", address.EscapedPath(), h.Base)
+	}
+	return address, err
+}
+
+// get returns a whole, successful reply, or says what kind of failure it met.
+func (h Reader) get(ctx context.Context, address *url.URL, document bool) (web.Reply, error) {
+	header := h.Header.Clone()
+	if !document && header.Get("Accept") == "" {
+		header.Set("Accept", "application/json")
+	}
+	reply, err := web.Fetch(ctx, address, header)
+	switch {
+	case err != nil:
+		return reply, err
+	case reply.Status == http.StatusNotFound || reply.Status == http.StatusGone:
+		// A web page where JSON was asked for comes from a proxy or a wrong
+		// route, and the end of a redirect may be a sign-in page.
+		page := !document && strings.Contains(reply.Header.Get("Content-Type"), "html")
+		if page || reply.URL.String() != address.String() {
+			return reply, evidence.Errorf(evidence.Invalid, "unclear_404", "GET %s: a 404 that is a web page or follows a redirect does not show that a record is missing", address.EscapedPath())
+		}
+		return reply, evidence.Errorf(evidence.NotFound, string(task.CodeNotFound), "GET %s: %s", address.EscapedPath(), reply)
+	case reply.Status/100 != 2 || reply.Status == http.StatusPartialContent:
+		return reply, httpFailure(reply)
+	case document || h.ErrorIf == "":
+		return reply, nil
+	}
+	return reply, h.errorInside(reply)
+}
+
+func (h Reader) errorInside(reply web.Reply) error {
+	body, _ := reply.JSON() // what is not JSON is the caller's to refuse
+	if body.IsZero() {
+		return nil
+	}
+	failed, err := task.Scope{Reply: task.ValueOf(map[string]any{"status": reply.Status, "body": body})}.Test(h.ErrorIf)
+	switch {
+	case err != nil:
+		return evidence.Errorf(evidence.Invalid, string(task.CodeExpression), "error_if: %v", err)
+	case failed:
+		return fmt.Errorf("GET %s: error_if is true of %s", reply.URL.EscapedPath(), reply)
+	}
+	return nil
+}
+
+func httpFailure(reply web.Reply) error {
+	failure := evidence.Errorf(evidence.Invalid, fmt.Sprintf("http_%d", reply.Status), "GET %s: %s", reply.URL.EscapedPath(), reply)
+	switch failure.RetryAfter = reply.RetryAfter(); {
+	case reply.Status == http.StatusTooManyRequests || failure.RetryAfter > 0:
+		failure.Kind = evidence.Throttled
+	case reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden:
+		failure.Kind = evidence.Denied
+	case reply.Status >= 500 || reply.Status == http.StatusRequestTimeout || reply.Status == http.StatusConflict:
+		return errors.New(failure.Message)
+	}
+	return failure
+}
+
+// httpDocument describes a body of any type. The digest is that of file.write,
+// so that a link can be shown to open the very file that was written.
+func httpDocument(reply web.Reply) task.Value {
+	document := map[string]any{
+		"status": reply.Status, "url": reply.URL.String(), "content_type": reply.Header.Get("Content-Type"),
+		"size": len(reply.Body), "sha256": fmt.Sprintf("%x", sha256.Sum256(reply.Body)), "text": nil,
+	}
+	if len(reply.Body) <= task.MaxArgsSize && utf8.Valid(reply.Body) {
+		document["text"] = string(reply.Body)
+	}
+	return task.ValueOf(document)
+}

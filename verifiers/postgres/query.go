@@ -1,0 +1,160 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// PostgresStatement is one SQL statement and the values of its $1, $2 and so on.
+type PostgresStatement struct {
+	SQL    string       `json:"sql" readback:"statement" jsonschema:"one statement; put values in params, never in the text"`
+	Params []task.Value `json:"params,omitempty" jsonschema:"the values of $1, $2 and so on"`
+}
+
+// Validate refuses a statement that is empty.
+func (s PostgresStatement) Validate() error {
+	if s.trimmed() == "" || strings.ContainsRune(s.SQL, 0) {
+		return errors.New("sql: give one statement, with no NUL character")
+	}
+	return nil
+}
+
+func (s PostgresStatement) trimmed() string { return strings.TrimRight(s.SQL, "; \t\r\n") }
+
+// Bind has the server parse the statement, which it does only for a single one.
+// It returns the parameters in the text form of their types, and the result's columns.
+func (s PostgresStatement) Bind(ctx context.Context, conn *pgconn.PgConn) (params [][]byte, columns []string, err error) {
+	parsed, err := conn.Prepare(ctx, "", s.SQL, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(parsed.ParamOIDs) != len(s.Params) {
+		return nil, nil, evidence.Errorf(evidence.Invalid, string(task.CodeInvalidArguments), "sql takes %d params, and %d are given", len(parsed.ParamOIDs), len(s.Params))
+	}
+	params = make([][]byte, len(s.Params))
+	for i, value := range s.Params {
+		switch oid := parsed.ParamOIDs[i]; {
+		case value.IsZero():
+		case oid == pgtype.JSONOID || oid == pgtype.JSONBOID:
+			params[i] = []byte(value.String())
+		default:
+			params[i] = []byte(text(value))
+		}
+	}
+	for _, field := range parsed.Fields {
+		columns = append(columns, field.Name)
+	}
+	return params, columns, nil
+}
+
+var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// text spells a string as itself, a list as an array, and the rest as JSON.
+func text(value task.Value) string {
+	if text, ok := value.Text(); ok {
+		return text
+	}
+	items, ok := value.Items()
+	if !ok {
+		return value.String()
+	}
+	elements := make([]string, len(items))
+	for i, item := range items {
+		elements[i] = text(item)
+		if _, nested := item.Items(); !nested && !item.IsZero() {
+			elements[i] = `"` + arrayEscaper.Replace(elements[i]) + `"`
+		}
+	}
+	return "{" + strings.Join(elements, ",") + "}"
+}
+
+// Query holds the arguments of query.
+type Query struct {
+	PostgresStatement
+	MaxRows         int  `json:"max_rows,omitempty" jsonschema:"more rows than this are an error; the default and the most is 10000"`
+	AllowHiddenRows bool `json:"allow_hidden_rows,omitempty" jsonschema:"accept a result that row security has filtered"`
+}
+
+// Validate also bounds MaxRows.
+func (q Query) Validate() error {
+	if q.MaxRows < 0 || q.MaxRows > task.MaxItems {
+		return fmt.Errorf("max_rows: must be from 1 to %d", task.MaxItems)
+	}
+	return q.PostgresStatement.Validate()
+}
+
+// Query is the read query. Its result is whole, or it is an error: a check that
+// finds no row in part of a result would prove nothing.
+func (p Reader) Query(ctx context.Context, q Query) (evidence.Object, error) {
+	var state struct {
+		Rows  []task.Value `json:"rows"`
+		Count int          `json:"count"`
+	}
+	err := p.read(ctx, func(tx pgx.Tx) error {
+		if !q.AllowHiddenRows {
+			// Off bypasses nothing. It turns silent filtering into an error.
+			if _, err := tx.Exec(ctx, "SET LOCAL row_security = off"); err != nil {
+				return err
+			}
+		}
+		params, columns, err := q.Bind(ctx, tx.Conn().PgConn())
+		if err != nil {
+			return err
+		}
+		if len(columns) == 0 {
+			return evidence.Errorf(evidence.Invalid, "not_a_query", "the statement returns no columns; a write needs exec")
+		}
+		for i, name := range columns {
+			if slices.Contains(columns[:i], name) {
+				return evidence.Errorf(evidence.Invalid, "ambiguous_column", "the result has two columns named %q; rename one with AS", name)
+			}
+		}
+		state.Rows, err = jsonRows(ctx, tx, q.trimmed(), cmp.Or(q.MaxRows, task.MaxItems), params)
+		return err
+	})
+	if known, ok := errors.AsType[*evidence.Error](err); ok && known.Code == "42501" && strings.Contains(known.Message, "row-level security") {
+		known.Code = "row_security"
+		known.Message += "; read as a role with BYPASSRLS, or set allow_hidden_rows"
+	}
+	if err != nil {
+		return evidence.Object{}, err
+	}
+	state.Count = len(state.Rows)
+	return evidence.Object{Ref: "postgres:query/" + task.ValueOf(q.PostgresStatement).Digest()[:12], State: task.ValueOf(state)}, nil
+}
+
+// jsonRows runs a query and returns each row as the server writes it in JSON,
+// so that no number passes through a float.
+func jsonRows(ctx context.Context, tx pgx.Tx, query string, maxRows int, params [][]byte) ([]task.Value, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	wrapped := fmt.Sprintf("WITH readback_rows AS (%s\n) SELECT left(to_jsonb(readback_rows.*)::text, %d) FROM readback_rows LIMIT %d",
+		query, task.MaxObservedSize+1, maxRows+1)
+	result := tx.Conn().PgConn().ExecParams(ctx, wrapped, params, nil, nil, nil)
+	rows, size := []task.Value{}, 0
+	var err error
+	for err == nil && result.NextRow() {
+		raw := result.Values()[0]
+		if size += len(raw); size > task.MaxObservedSize || len(rows) == maxRows {
+			err = evidence.Errorf(evidence.Invalid, string(task.CodeTooLarge), "the result has more than %d rows or %d MiB", maxRows, task.MaxObservedSize>>20)
+			cancel() // or Close would read the rest
+			break
+		}
+		var row task.Value
+		row, err = task.ParseValue(raw)
+		rows = append(rows, row)
+	}
+	_, closed := result.Close()
+	return rows, cmp.Or(err, closed)
+}

@@ -1,0 +1,198 @@
+package slack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+const (
+	// maxSlackShown keeps a request within what Slack takes in one message.
+	maxSlackShown       = 10000
+	maxSlackQuestion    = 2000
+	maxSlackButtonValue = 2000
+	outcomeBlock        = ownPrefix + "outcome"
+)
+
+var plainFieldName = regexp.MustCompile(`^[\w-]+$`)
+
+// Button is what a button on a request stands for.
+type Button struct {
+	Task     string        `json:"task"`
+	Request  string        `json:"request"`
+	Decision task.Decision `json:"-"`
+}
+
+// ParseButton reads a pressed button, and reports whether it is a request's.
+func ParseButton(actionID, value string) (button Button, ok bool) {
+	decision, ours := strings.CutPrefix(actionID, ownPrefix)
+	parsed, err := task.ParseValue([]byte(value))
+	if !ours || err != nil || parsed.Decode(&button) != nil {
+		return Button{}, false
+	}
+	button.Decision = task.Decision(decision)
+	return button, button.Task != "" && button.Request != "" && (button.Decision == task.DecisionApprove || button.Decision == task.DecisionReject)
+}
+
+// Ask holds the arguments of slack.ask.
+type Ask task.AskArgs
+
+// Validate refuses a request that its buttons could not name.
+func (a Ask) Validate() error {
+	if a.Task == "" || a.Request == "" || len(a.buttonValue()) > maxSlackButtonValue {
+		return fmt.Errorf("task and request: both are required, and a button holds up to %d bytes", maxSlackButtonValue)
+	}
+	return Channel(a.Channel).validate()
+}
+
+func (a Ask) buttonValue() string {
+	return task.ValueOf(Button{Task: a.Task, Request: a.Request}).String()
+}
+
+// Draft returns the request with its buttons.
+func (a Ask) Draft() Draft {
+	button := func(label, style string, decision task.Decision) slackNode {
+		return slackNode{"type": "button", "text": plain(label), "style": style, "action_id": ownPrefix + string(decision), "value": a.buttonValue()}
+	}
+	draft, whole := a.body()
+	buttons := []slackNode{button("Approve", "primary", task.DecisionApprove), button("Reject", "danger", task.DecisionReject)}
+	// An approval covers exactly what was shown.
+	if !whole {
+		buttons = buttons[1:]
+	}
+	draft.blocks = append(draft.blocks, slackNode{"type": "actions", "elements": buttons})
+	return draft
+}
+
+// body is the request without its last block, and whether it shows all that is
+// asked. It is all plain text, in which no value can format, link or mention.
+func (a Ask) body() (_ Draft, whole bool) {
+	lines := strings.Join(shownLines("", a.Shown), "\n")
+	whole = len(lines) <= maxSlackShown && len(a.Question) <= maxSlackQuestion
+	question := cmp.Or(tidy(task.ClipText(a.Question, maxSlackQuestion)), "May this task go on?")
+	blocks := append(sections(question), sections(task.ClipText(lines, maxSlackShown))...)
+	if !whole {
+		blocks = append(blocks, sections("This is too long to show here. Read it with readback status, and agree to it with readback approve.")...)
+	}
+	footer := fmt.Sprintf("Task %s, request %s. Open to %s until %s.",
+		a.Task, a.Request, cmp.Or(task.ClipText(strings.Join(a.By, ", "), 500), "any approver"), a.Deadline.UTC().Format("2006-01-02 15:04 MST"))
+	return Draft{
+		Channel: Channel(a.Channel), event: askEvent,
+		text:   tidy(task.ClipText("Task "+a.Task+" asks: "+question, 300)),
+		blocks: append(blocks, slackNode{"type": "context", "elements": []slackNode{plain(footer)}}),
+	}, whole
+}
+
+// shownLines gives each value a line. Text is quoted, so that none can pass for
+// another line or hide behind a character that does not print.
+func shownLines(path string, v task.Value) (lines []string) {
+	fields, _ := v.Fields()
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		label := name
+		if !plainFieldName.MatchString(name) {
+			label = strconv.Quote(name)
+		}
+		lines = append(lines, shownLines(strings.TrimPrefix(path+"."+label, "."), fields[name])...)
+	}
+	items, _ := v.Items()
+	for i, item := range items {
+		lines = append(lines, shownLines(fmt.Sprintf("%s[%d]", path, i), item)...)
+	}
+	if len(lines) > 0 || path == "" && (v.IsZero() || fields != nil) {
+		return lines
+	}
+	value := v.String()
+	if text, ok := v.Text(); ok {
+		value = strconv.Quote(text)
+	}
+	return []string{strings.TrimPrefix(path+": "+value, ": ")}
+}
+
+func plain(text string) slackNode {
+	return slackNode{"type": "plain_text", "text": text, "emoji": false}
+}
+
+// sections spreads text over as many blocks as it needs, between lines where it can.
+func sections(text string) (blocks []slackNode) {
+	for rest := []rune(text); len(rest) > 0; {
+		part := string(rest[:min(len(rest), maxSlackBlockText)])
+		if end := strings.LastIndexByte(part, '\n'); len(rest) > maxSlackBlockText && end > len(part)/2 {
+			part = part[:end+1]
+		}
+		rest = rest[len([]rune(part)):]
+		if part = strings.TrimSpace(part); part != "" {
+			blocks = append(blocks, slackNode{"type": "section", "text": plain(part)})
+		}
+	}
+	return blocks
+}
+
+// VerifyAsk is the [evidence.Verifier] of slack.ask.
+func (s *Reader) VerifyAsk(ctx context.Context, w evidence.Write[Ask]) (evidence.Observation, error) {
+	return s.verify(ctx, redraft(w, w.Args.Draft()))
+}
+
+// reopened puts a request's buttons back in the place of its outcome. A request
+// is read again after its answer, and having been answered is no mismatch.
+func (d Draft) reopened(m slack.Message) slack.Message {
+	blocks := m.Blocks.BlockSet
+	if last := len(blocks) - 1; last >= 0 && blocks[last].ID() == outcomeBlock {
+		buttons, _ := typedSlackBlocks(d.blocks[len(d.blocks)-1:]) // they are our own
+		m.Blocks.BlockSet = slices.Concat(blocks[:last], buttons)
+	}
+	return m
+}
+
+// Answered holds the arguments of slack.answered.
+type Answered task.AnsweredArgs
+
+// Validate refuses what names no request or no outcome.
+func (a Answered) Validate() error {
+	if tidy(a.Outcome) == "" {
+		return errors.New("outcome: it is required")
+	}
+	return cmp.Or(Ask(a.AskArgs).Validate(), a.message().Validate())
+}
+
+func (a Answered) message() MessageID {
+	return MessageID{Channel: Channel(a.Channel), TS: a.TS}
+}
+
+// Draft returns the request with its outcome in the place of its buttons.
+func (a Answered) Draft() Draft {
+	draft, _ := Ask(a.AskArgs).body()
+	outcome := plain(tidy(task.ClipText(tidy(a.Outcome), maxSlackQuestion)))
+	draft.blocks = append(draft.blocks, slackNode{"type": "section", "block_id": outcomeBlock, "text": outcome})
+	return draft
+}
+
+// VerifyAnswered is the [evidence.Verifier] of slack.answered.
+func (s *Reader) VerifyAnswered(ctx context.Context, w evidence.Write[Answered]) (evidence.Observation, error) {
+	id := w.Args.message()
+	channelID, err := s.sentTo(ctx, id.Channel, w.Receipt)
+	if err != nil {
+		return evidence.Observation{}, err
+	}
+	id.Channel = Channel(channelID)
+	want := w.Args.Draft().expected(channelID)
+	seen := evidence.Observation{Expected: task.ValueOf(want)}
+	state, err := s.get(ctx, id)
+	if hasSlackCode(err, "message_not_found") {
+		return seen, nil
+	} else if err != nil {
+		return seen, err
+	}
+	seen.Found = []evidence.Object{state.spelledAs(want).object()}
+	return seen, nil
+}

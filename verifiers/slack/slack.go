@@ -1,0 +1,161 @@
+// Package slack reads messages from Slack. It never writes.
+package slack
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slack-go/slack"
+
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+const (
+	// clockMargin is how far a worker's clock may be ahead of Slack's before
+	// a search starts too late to find its post.
+	clockMargin = 15 * time.Minute
+	// twinMargin is the same for telling whether a message with no key is
+	// recent enough to be in doubt. A wide one would leave writes unknown for nothing.
+	twinMargin = 5 * time.Second
+)
+
+// VerifyPost is the [evidence.Verifier] of slack.post.
+func (s *Reader) VerifyPost(ctx context.Context, w evidence.Write[Post]) (evidence.Observation, error) {
+	return s.verify(ctx, redraft(w, w.Args.Draft()))
+}
+
+func redraft[A any](w evidence.Write[A], draft Draft) evidence.Write[Draft] {
+	return evidence.Write[Draft]{Args: draft, Key: w.Key, Refs: w.Refs, Search: w.Search, Since: w.Since, Receipt: w.Receipt}
+}
+
+func (s *Reader) verify(ctx context.Context, w evidence.Write[Draft]) (evidence.Observation, error) {
+	hunt := slackHunt{Reader: s, Write: w}
+	err := hunt.run(ctx)
+	// Where every request was refused, a channel that is not there holds no copy.
+	if hasSlackCode(err, "channel_not_found") && !w.Search && len(w.Refs) == 0 {
+		return evidence.Observation{Expected: task.ValueOf(w.Args.expected(w.Args.Channel.Clean()))}, nil
+	}
+	return evidence.Observation{Expected: task.ValueOf(hunt.want), Found: hunt.found}, err
+}
+
+// sentTo returns the ID of the channel that a write went to.
+func (s *Reader) sentTo(ctx context.Context, channel Channel, receipt task.Value) (string, error) {
+	var sent Receipt
+	if receipt.Decode(&sent) == nil && sent.Channel == channel.Clean() && sent.ID != "" {
+		return sent.ID, nil
+	}
+	return s.ChannelID(ctx, channel)
+}
+
+// slackHunt is one look for the copies of a post.
+type slackHunt struct {
+	*Reader
+	evidence.Write[Draft]
+	app  *slack.AuthTestResponse
+	want slackBody
+
+	found []evidence.Object
+	// keyed is set once a copy has shown the key, and so that keys survive.
+	keyed bool
+	// doubtful is a message that can be neither taken for the post nor ruled out.
+	doubtful string
+}
+
+func (h *slackHunt) run(ctx context.Context) error {
+	channelID, err := h.sentTo(ctx, h.Args.Channel, h.Receipt)
+	if err != nil {
+		return err
+	}
+	if h.app, err = h.identity(ctx); err != nil {
+		return err
+	}
+	h.want = h.Args.expected(channelID)
+	for _, ref := range h.Refs {
+		if err := h.follow(ctx, ref); err != nil {
+			return err
+		}
+	}
+	if h.Search || len(h.found) == 0 {
+		if err := h.search(ctx); err != nil {
+			return err
+		}
+	}
+	if h.doubtful != "" && !h.keyed {
+		return evidence.Errorf(evidence.Invalid, "ambiguous", "%s may be this post, but it lacks the key or is another app's; if it is, resolve the step with that ref", h.doubtful)
+	}
+	return nil
+}
+
+func (h *slackHunt) follow(ctx context.Context, ref string) error {
+	channelID, ts, ok := parseSlackRef(ref)
+	if !ok {
+		return nil
+	}
+	m, err := h.message(ctx, channelID, h.want.ThreadTS, ts)
+	if channelID != h.want.Channel && hasSlackCode(err, "channel_not_found") {
+		return nil // a wrong ref must not keep the search from running
+	}
+	if m != nil {
+		h.consider(channelID, *m, true)
+	}
+	return err
+}
+
+// search reads the thread, and the channel in any case: a reply to a message
+// that has been deleted lands there.
+func (h *slackHunt) search(ctx context.Context) error {
+	threads := []string{""}
+	if h.want.ThreadTS != "" {
+		threads = append(threads, h.want.ThreadTS)
+	}
+	for i := 0; i < len(threads); i++ {
+		thread := threads[i]
+		in := slackRange{channel: h.want.Channel, thread: thread, oldest: oldest(h.Since, clockMargin)}
+		err := h.scan(ctx, in, func(m slack.Message) {
+			h.consider(in.channel, m, false)
+			// A reply to a reply lands in the thread that both belong to.
+			if m.Timestamp == thread && !slices.Contains(threads, m.ThreadTimestamp) {
+				threads = append(threads, m.ThreadTimestamp)
+			}
+		})
+		if err != nil && !hasSlackCode(err, "thread_not_found") {
+			return fmt.Errorf("search %s: %w", h.Args.Channel.Clean(), err)
+		}
+	}
+	return nil
+}
+
+// consider decides whether a message is a copy. The key alone does not say so,
+// since anybody in the workspace can read it, and equal text never does.
+func (h *slackHunt) consider(channelID string, m slack.Message, named bool) {
+	key := slackKey(m)
+	if key != h.Key && (key != "" || !named && m.BotID == "" && m.User != h.app.UserID) {
+		return
+	}
+	if h.Args.event == askEvent {
+		m = h.Args.reopened(m)
+	}
+	state := newSlackState(h.app, channelID, m).spelledAs(h.want)
+	object := state.object()
+	switch {
+	case slices.ContainsFunc(h.found, func(o evidence.Object) bool { return o.Ref == object.Ref }):
+	case key == h.Key && (state.Own || named):
+		h.found, h.keyed = append(h.found, object), true
+	case key == h.Key:
+		h.doubtful = object.Ref // ours, if the token has changed since
+	case !state.Own:
+	case named && m.Timestamp >= oldest(h.Since, clockMargin):
+		h.found = append(h.found, object)
+	case m.Timestamp >= oldest(h.Since, twinMargin) && h.resembles(state):
+		h.doubtful = object.Ref
+	}
+}
+
+// resembles compares wherever the message has landed.
+func (h *slackHunt) resembles(state slackState) bool {
+	state.ThreadTS = h.want.ThreadTS
+	return len(evidence.Diff(task.ValueOf(h.want), task.ValueOf(state))) == 0
+}
