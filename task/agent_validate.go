@@ -12,7 +12,7 @@ var toolNamePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 // The fields of a step besides id and if; see stepFields.
 var (
 	agentStepFields = []string{"agent", "timeout", "settle"}
-	judgeStepFields = []string{"judge", "timeout", "settle"}
+	judgeStepFields = []string{"judge", "timeout", "settle", "transient"}
 )
 
 func validateAgent(v *validator, field string, s Step) {

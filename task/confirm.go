@@ -136,6 +136,9 @@ type Row struct {
 	Step      string `json:"step"`
 	Operation string `json:"operation"`
 	Args      Value  `json:"args"`
+	// Question and More are what the worker's policy asks and shows about this write.
+	Question string `json:"question,omitempty"`
+	More     Value  `json:"more,omitzero"`
 }
 
 // Decision is a person's answer.

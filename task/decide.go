@@ -36,6 +36,10 @@ type Situation struct {
 	Resumed bool
 	// Outdated means that the step, decided afresh, would no longer be this write.
 	Outdated bool
+
+	// ChangeAllowed is [Change.Allowed] of a write that was verified. ChangeKnown
+	// means that the task explains the change or has seen it before, so it is no stale read.
+	ChangeAllowed, ChangeKnown bool
 }
 
 // Move is what to do next about a write.
@@ -65,7 +69,9 @@ const (
 	ActionRedo Action = "redo"
 	// ActionVouch goes on without proof, on a person's word.
 	ActionVouch Action = "vouch"
-	ActionStop  Action = "stop"
+	// ActionNoteChange goes on with a write that was verified, and has changed in a way that is allowed.
+	ActionNoteChange Action = "note_change"
+	ActionStop       Action = "stop"
 )
 
 // Basis is the reason that a send cannot double an effect. The claim checks
@@ -94,7 +100,7 @@ func Decide(s Situation) Move {
 		return s.adopted()
 	case f.Verdict == VerdictDuplicate:
 		return s.stop(StatusFailed, "the effect exists more than once: "+strings.Join(f.Copies, ", "))
-	case s.Word == LandingLanded && !s.identified():
+	case s.Word == LandingLanded && !s.identified() && !s.ChangeAllowed:
 		return Move{Action: ActionVouch}
 	case s.Proven:
 		return s.drifted()
@@ -104,6 +110,8 @@ func Decide(s Situation) Move {
 		return s.refused()
 	case s.Word == LandingAbsent && f.Verdict != VerdictPending && !s.identified():
 		return Move{Action: ActionRenew}
+	case f.Code == string(CodeAlreadySo):
+		return s.inconclusive()
 	case s.absent():
 		return s.missing()
 	case f.Code == string(CodeNoLookup) && s.basis() == BasisDedup:
@@ -235,6 +243,16 @@ func (s Situation) mismatched() Move {
 	return s.stop(StatusFailed, s.Finding.differences())
 }
 
+// inconclusive follows a send that may have had an effect, and whose read-back
+// was true before it. Reading again cannot help.
+func (s Situation) inconclusive() Move {
+	outcome := Outcome{StatusUnknown, CodeAlreadySo, "a reply was lost, and " + s.Finding.Message}
+	if last := s.Tally.Last; last.Failed {
+		outcome = Outcome{StatusFailed, Code(last.Code), fmt.Sprintf("it failed (%s), and %s", strings.TrimSpace(last.Code+" "+last.Message), s.Finding.Message)}
+	}
+	return Move{Action: ActionStop, Outcome: outcome}
+}
+
 // void follows an effect that exists and counts for nothing, such as a declined payment.
 func (s Situation) void() Move {
 	if s.Fresh && s.Resumed {
@@ -258,6 +276,8 @@ func (s Situation) undecided() Move {
 // drifted follows a write that matched once and no longer does. It is never sent again.
 func (s Situation) drifted() Move {
 	switch {
+	case s.ChangeAllowed && (s.ChangeKnown || s.Finding.Verdict == VerdictMismatch):
+		return Move{Action: ActionNoteChange}
 	case s.Finding.Verdict == VerdictMismatch:
 		return s.stop(StatusFailed, "it was verified and has changed since: "+s.Finding.differences())
 	case s.Finding.Verdict != VerdictAbsent:
@@ -265,6 +285,9 @@ func (s Situation) drifted() Move {
 	}
 	if move, wait := s.reread(s.Since, min(s.Settle, staleRead)); wait {
 		return move
+	}
+	if s.ChangeAllowed {
+		return Move{Action: ActionNoteChange}
 	}
 	if s.Traits.Money {
 		return s.stop(StatusUnknown, "it was verified and can no longer be found, though money does not move back by itself")
@@ -277,6 +300,9 @@ func (s Situation) adopted() Move {
 		return move
 	}
 	message := fmt.Sprintf("%s holds the same once, and its effect reads back as %s; settle that task first", s.AdoptedFrom, s.Finding.Verdict)
+	if s.Finding.Void {
+		message = fmt.Sprintf("%s holds the same once, and its effect has failed (%s); to send a new one, resume with this step resolved as absent", s.AdoptedFrom, s.Finding.differences())
+	}
 	return Move{Action: ActionStop, Outcome: Outcome{StatusBlocked, CodeOnceHeld, message}, Clear: true}
 }
 

@@ -53,6 +53,12 @@ type Reply struct {
 	Message string `json:"message,omitempty"`
 	// Denied marks a rejection that is about credentials or permission.
 	Denied bool `json:"denied,omitempty"`
+	// AlreadySo marks a rejection which means that the state is as asked, such as
+	// 404 to a delete. The read-back must still match.
+	AlreadySo bool `json:"already_so,omitempty"`
+	// Failed marks an unknown reply from something that ran and reported its own
+	// failure, such as a command. It may have left part of its effect.
+	Failed bool `json:"failed,omitempty"`
 	// Ref is where the target says the effect is, as in stripe:re_123.
 	Ref     string `json:"ref,omitempty"`
 	Version string `json:"version,omitempty"`

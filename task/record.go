@@ -41,6 +41,10 @@ type Record struct {
 
 	StartedAt time.Time `json:"started_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// Replayed means that this run did nothing, and gives the record of an
+	// earlier one. CompletedAt is when that one completed.
+	Replayed    bool      `json:"replayed,omitempty"`
+	CompletedAt time.Time `json:"completed_at,omitzero"`
 }
 
 // NewRecord returns the record of a task that has done nothing yet. Its lists
@@ -80,6 +84,9 @@ const (
 	// StepDropped means that a person took the step out of the contract.
 	StepDropped StepState = "dropped"
 	StepUndone  StepState = "undone"
+	// StepChangedSince means that a write was verified, and that a later read
+	// found another value or nothing.
+	StepChangedSince StepState = "changed_since"
 )
 
 // StepRecord is one step of a [Record]. Long values in it are clipped.
@@ -100,6 +107,8 @@ type StepRecord struct {
 	RequestRef string     `json:"request_ref,omitempty"`
 	// AdoptedFrom is the key of another task's write that once made this step share.
 	AdoptedFrom string `json:"adopted_from,omitempty"`
+	// AlreadySo means that the read-back was true without the write, which is never undone.
+	AlreadySo bool `json:"already_so,omitempty"`
 
 	Verification Verdict      `json:"verification"`
 	ResultRef    string       `json:"result_ref,omitempty"`
@@ -121,6 +130,8 @@ type Progress struct {
 	Total   int `json:"total"`
 	Done    int `json:"done"`
 	Stopped int `json:"stopped"`
+	// Dropped counts the items of which a person dropped a step, or all.
+	Dropped int `json:"dropped"`
 }
 
 // Effect is a write that stands in a system of record, or may.

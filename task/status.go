@@ -88,6 +88,17 @@ const (
 	CodeAttempts         Code = "attempts"
 	CodeTime             Code = "time"
 	CodeMoney            Code = "money"
+	// CodeNothingToDo marks a task that completed with no effect and no check that ran.
+	CodeNothingToDo Code = "nothing_to_do"
+	// CodeAlreadySo means that a read-back was true without the write, and so proves nothing.
+	CodeAlreadySo Code = "already_so"
+	// CodeChangedSince and CodeAdopted say why an undo was not sent.
+	CodeChangedSince Code = "changed_since"
+	CodeAdopted      Code = "adopted"
+	// CodeUnproven means that a task reached its end with an obligation that is not met.
+	CodeUnproven Code = "unproven"
+	// CodeAlreadyCompleted refuses a cron firing whose writes an earlier one has made.
+	CodeAlreadyCompleted Code = "already_completed"
 	// CodeUnreachable means that no connection to the target could be made.
 	CodeUnreachable Code = "unreachable"
 	// CodeNoLookup means that a write cannot be looked for without its reply.

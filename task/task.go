@@ -56,6 +56,9 @@ type Step struct {
 	// Settle is how long an effect may take to land or show. On a read it
 	// means: read again until Expect is true.
 	Settle *Duration `json:"settle,omitempty"`
+	// Transient means that the task itself will change a write's effect, or that
+	// finally will make a check false.
+	Transient bool `json:"transient,omitempty"`
 
 	Approve *Gate  `json:"approve,omitempty"`
 	Resend  Resend `json:"resend,omitempty"`

@@ -51,8 +51,8 @@ var (
 // stepFields lists the fields of each kind of step besides id and if. The first
 // is the one that makes a step of that kind.
 var stepFields = map[Kind][]string{
-	KindWrite: {"action", "with", "expect", "timeout", "settle", "approve", "resend", "once", "require", "verify", "undo", "on_conflict"},
-	KindRead:  {"read", "with", "expect", "timeout", "settle"},
+	KindWrite: {"action", "with", "expect", "timeout", "settle", "approve", "resend", "once", "require", "verify", "undo", "on_conflict", "transient"},
+	KindRead:  {"read", "with", "expect", "timeout", "settle", "transient"},
 	KindLoop:  {"for_each", "item_key", "steps", "max_items", "concurrency", "on_item_failure", "approve"},
 	KindAgent: agentStepFields,
 	KindJudge: judgeStepFields,
@@ -108,6 +108,9 @@ func (v *validator) step(field string, s Step, before []Step, list stepList) {
 	v.duration(field+".timeout", s.Timeout)
 	if s.Settle != nil {
 		v.duration(field+".settle", *s.Settle)
+	}
+	if s.Transient && s.Kind() != KindWrite && !strings.HasPrefix(field, "accept[") {
+		v.report(field+".transient", "applies to writes, and to the checks in accept", "remove it")
 	}
 	switch s.Kind() {
 	case KindWrite:
