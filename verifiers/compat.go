@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stripe/stripe-go/v76"
 
@@ -40,7 +41,6 @@ type (
 	HTTPGet            = httpreads.Get
 	HTTPPages          = httpreads.Pages
 	MCPResult          = mcpreads.Result
-	Postgres           = postgres.Reader
 	PostgresKey        = postgres.PostgresKey
 	PostgresPlan       = postgres.Plan
 	PostgresQuerier    = postgres.Querier
@@ -181,4 +181,38 @@ func ParseBaseURL(raw string) (*url.URL, error) {
 // ReadHTTPReply is [web.ReadReply].
 func ReadHTTPReply(resp *http.Response) (HTTPReply, error) {
 	return web.ReadReply(resp)
+}
+
+// Postgres is [postgres.Reader] made from pools that have not been narrowed to reading.
+type Postgres struct {
+	Primary *pgxpool.Pool
+	Reader  *pgxpool.Pool
+}
+
+func (p Postgres) narrowed() postgres.Reader {
+	r := postgres.Reader{Primary: postgres.ReadOnly(p.Primary)}
+	if r.Reader = r.Primary; p.Reader != p.Primary {
+		r.Reader = postgres.ReadOnly(p.Reader)
+	}
+	return r
+}
+
+// Check is [postgres.Reader.Check].
+func (p Postgres) Check(ctx context.Context) error {
+	return p.narrowed().Check(ctx)
+}
+
+// Query is [postgres.Reader.Query].
+func (p Postgres) Query(ctx context.Context, q PostgresQuery) (Object, error) {
+	return p.narrowed().Query(ctx, q)
+}
+
+// VerifyRow is [postgres.Reader.VerifyRow].
+func (p Postgres) VerifyRow(ctx context.Context, w Write[PostgresRow]) (Observation, error) {
+	return p.narrowed().VerifyRow(ctx, w)
+}
+
+// VerifyDelete is [postgres.Reader.VerifyDelete].
+func (p Postgres) VerifyDelete(ctx context.Context, w Write[PostgresKey]) (Observation, error) {
+	return p.narrowed().VerifyDelete(ctx, w)
 }

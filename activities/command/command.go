@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/readback/readback/activities/connector"
-	"github.com/readback/readback/activities/file"
+	"github.com/readback/readback/activities/internal/tree"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
 	filereads "github.com/readback/readback/verifiers/file"
@@ -71,7 +71,7 @@ func New(name string, config Config) (*connector.Connection, error) {
 	}
 	c := &connector.Connection{Name: name}
 	files := filereads.Reader{Root: config.Root}
-	file.AddTreeReads(c, files)
+	tree.AddReads(c, files)
 	var programs []program
 	for _, command := range slices.Sorted(maps.Keys(config.Commands)) {
 		p := program{Command: config.Commands[command], name: command, dir: config.Root}

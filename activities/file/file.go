@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/activities/internal/tree"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
 	readside "github.com/readback/readback/verifiers/file"
@@ -35,7 +36,7 @@ func New(name string, config Config) *connector.Connection {
 		Send:    config.send,
 	}, files.VerifyWrite)
 	connector.AddRead(c, "read", connector.Read[readside.FilePath]{Summary: "Read a text file.", Read: files.Read})
-	AddTreeReads(c, files)
+	tree.AddReads(c, files)
 	return c
 }
 
@@ -100,11 +101,4 @@ func refusal(file readside.FilePath, err error) task.Reply {
 		reply.Code, reply.Message, reply.Denied = known.Code, known.Message, known.Kind == evidence.Denied
 	}
 	return reply
-}
-
-// AddTreeReads adds the checks on a tree of files.
-func AddTreeReads(c *connector.Connection, files readside.Reader) {
-	connector.AddRead(c, "snapshot", connector.Read[readside.Tree]{Summary: "Note the digest of every file, for changes.", Read: files.Snapshot})
-	connector.AddRead(c, "changes", connector.Read[readside.TreeChanges]{Summary: "Check that the expected files changed, and no others.", Read: files.Changes})
-	connector.AddRead(c, "sections", connector.Read[readside.TreeSections]{Summary: "Check that a Markdown document has the required sections.", Read: files.Sections})
 }

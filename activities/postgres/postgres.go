@@ -88,9 +88,9 @@ func (config Config) open(c *connector.Connection) (writer postgresWriter, reade
 		pools, c.Secrets = append(pools, pool), append(c.Secrets, pool.Config().ConnConfig.Password)
 		return pool
 	}
-	writer.pool, reader.Primary = open("url", config.URL), open("url", config.URL)
+	writer.pool, reader.Primary = open("url", config.URL), readside.ReadOnly(open("url", config.URL))
 	if reader.Reader = reader.Primary; config.ReadURL != "" {
-		reader.Reader = open("read_url", config.ReadURL)
+		reader.Reader = readside.ReadOnly(open("read_url", config.ReadURL))
 	}
 	if err == nil && config.KeyTable != "" {
 		if writer.keyTable, err = readside.Name(config.KeyTable); err != nil {

@@ -177,7 +177,7 @@ func (f Reader) digest(path FilePath, content io.Reader) (state, error) {
 	size, err := io.Copy(hash, content)
 	return state{
 		digest: digest{Path: path.Clean(), Size: size, SHA256: fmt.Sprintf("%x", hash.Sum(nil))},
-		URL:        f.urlOf(path),
+		URL:    f.urlOf(path),
 	}, err
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/readback/readback/verifiers/evidence"
 )
@@ -19,9 +18,9 @@ import (
 type Reader struct {
 	// Primary reaches the server that is written to, as the role that writes.
 	// Unless it is also Reader, it is asked for no row of any table.
-	Primary *pgxpool.Pool
+	Primary *Pool
 	// Reader reads the rows. It may reach a physical standby.
-	Reader *pgxpool.Pool
+	Reader *Pool
 }
 
 // Check reports whether the reader reaches the right database and is up to date.
@@ -33,29 +32,25 @@ func (p Reader) Check(ctx context.Context) error {
 func (p Reader) read(ctx context.Context, look func(pgx.Tx) error) error {
 	var primary server
 	if p.Reader != p.Primary {
-		if err := primary.scan(ctx, p.Primary); err != nil {
+		if err := p.Primary.within(ctx, func(tx pgx.Tx) error { return primary.scan(ctx, tx) }); err != nil {
 			return postgresError(err)
 		}
 	}
-	// Under READ COMMITTED, statements after the wait see what was replayed during it.
-	tx, err := p.Reader.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.ReadCommitted, AccessMode: pgx.ReadOnly})
-	if err != nil {
-		return postgresError(err)
-	}
-	defer func() { _ = tx.Rollback(ctx) }() // the pool drops a connection that this fails on
-	if p.Reader != p.Primary {
-		err = primary.awaitOn(ctx, tx)
-	} else if err = tx.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&primary.standby); primary.standby {
-		err = notPrimary()
-	}
-	if err == nil {
-		// With fewer digits, two different floats could print alike.
-		_, err = tx.Exec(ctx, `SELECT set_config('statement_timeout', $1, true), set_config('extra_float_digits', '3', true)`, Timeout(ctx))
-	}
-	if err == nil {
-		err = look(tx)
-	}
-	return postgresError(err)
+	return postgresError(p.Reader.within(ctx, func(tx pgx.Tx) (err error) {
+		if p.Reader != p.Primary {
+			err = primary.awaitOn(ctx, tx)
+		} else if err = tx.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&primary.standby); primary.standby {
+			err = notPrimary()
+		}
+		if err == nil {
+			// With fewer digits, two different floats could print alike.
+			_, err = tx.Exec(ctx, `SELECT set_config('statement_timeout', $1, true), set_config('extra_float_digits', '3', true)`, Timeout(ctx))
+		}
+		if err == nil {
+			err = look(tx)
+		}
+		return err
+	}))
 }
 
 // Timeout is a value for the server's timeouts that ends work just

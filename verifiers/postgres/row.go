@@ -27,7 +27,7 @@ func (p Reader) VerifyRow(ctx context.Context, w evidence.Write[Row]) (evidence.
 		asked = row.Key
 	}
 	seen := evidence.Observation{Expected: task.ValueOf(asked)}
-	plan, err := row.Plan(ctx, p.Primary)
+	plan, err := p.plan(ctx, row)
 	if err != nil {
 		return seen, unlessImpossible(err)
 	}
@@ -55,7 +55,7 @@ func (p Reader) VerifyRow(ctx context.Context, w evidence.Write[Row]) (evidence.
 func (p Reader) VerifyDelete(ctx context.Context, w evidence.Write[PostgresKey]) (evidence.Observation, error) {
 	gone := task.ValueOf(map[string]bool{"exists": false})
 	seen := evidence.Observation{Expected: gone}
-	plan, err := Row{PostgresKey: w.Args}.Plan(ctx, p.Primary)
+	plan, err := p.plan(ctx, Row{PostgresKey: w.Args})
 	if err != nil {
 		return seen, unlessImpossible(err)
 	}
@@ -69,6 +69,14 @@ func (p Reader) VerifyDelete(ctx context.Context, w evidence.Write[PostgresKey])
 		return err
 	})
 	return seen, err
+}
+
+func (p Reader) plan(ctx context.Context, row Row) (plan Plan, err error) {
+	err = p.Primary.within(ctx, func(tx pgx.Tx) (err error) {
+		plan, err = row.Plan(ctx, tx)
+		return err
+	})
+	return plan, postgresError(err)
 }
 
 // unlessImpossible drops an error that shows that the table can hold no such

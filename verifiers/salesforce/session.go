@@ -21,6 +21,10 @@ import (
 // quotaPause is the wait after REQUEST_LIMIT_EXCEEDED, which names none.
 const quotaPause = time.Minute
 
+const tokenPath = "services/oauth2/token" //nolint:gosec // It is an address.
+
+var loginClient = web.NewReadClient(tokenPath)
+
 // Login gets and keeps an access token by the client credentials flow.
 type Login struct {
 	// Base is the org's My Domain URL. Tokens are used there, whatever instance_url they come with.
@@ -38,9 +42,9 @@ func (l *Login) Token(ctx context.Context) (token string, fresh bool, err error)
 	}
 	flow := clientcredentials.Config{
 		ClientID: l.ClientID, ClientSecret: l.ClientSecret, AuthStyle: oauth2.AuthStyleInParams,
-		TokenURL: l.Base.JoinPath("services/oauth2/token").String(),
+		TokenURL: l.Base.JoinPath(tokenPath).String(),
 	}
-	issued, err := flow.Token(context.WithValue(ctx, oauth2.HTTPClient, web.ReadClient))
+	issued, err := flow.Token(context.WithValue(ctx, oauth2.HTTPClient, loginClient))
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 && refused.Response.StatusCode != http.StatusTooManyRequests {
 		return "", false, evidence.Errorf(evidence.Denied, cmp.Or(refused.ErrorCode, "login_failed"),
 			"Salesforce refused the login (%s %s): url must be the org's My Domain, and the app needs the client credentials flow with a Run As user",

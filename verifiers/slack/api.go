@@ -34,6 +34,9 @@ type reads interface {
 	GetConversationRepliesContext(context.Context, *slack.GetConversationRepliesParameters) ([]slack.Message, bool, string, error)
 }
 
+// readMethods are the methods behind [reads]. Slack takes them by POST, as it does writes.
+var readMethods = []string{"auth.test", "conversations.list", "conversations.history", "conversations.replies"}
+
 // Reader reads one workspace.
 type Reader struct {
 	api      reads
@@ -44,7 +47,7 @@ type Reader struct {
 // NewReader returns a reader for the workspace of a bot token. The address of
 // the Web API ends in a slash.
 func NewReader(token, apiURL string) *Reader {
-	api := slack.New(token, slack.OptionAPIURL(apiURL), slack.OptionHTTPClient(strictClient{web.NewVendorClient()}))
+	api := slack.New(token, slack.OptionAPIURL(apiURL), slack.OptionHTTPClient(strictClient{web.NewReadClient(readMethods...)}))
 	return &Reader{api: api, channels: directory{api: api, turn: make(chan struct{}, 1)}}
 }
 

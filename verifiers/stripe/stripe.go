@@ -24,7 +24,7 @@ type Reader struct{ payments, refunds stripeTable }
 
 // NewReader returns a reader for the account of an API key. An empty address means Stripe's own.
 func NewReader(key, apiURL string) Reader {
-	backend := Backend(apiURL, web.NewVendorClient())
+	backend := Backend(apiURL, web.NewReadClient())
 	return Reader{
 		payments: payments(paymentintent.Client{B: backend, Key: key}),
 		refunds:  refunds(refund.Client{B: backend, Key: key}),

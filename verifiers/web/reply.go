@@ -90,35 +90,6 @@ func (r Reply) RetryAfter() time.Duration {
 	return min(max(until.Sub(now), 0), maxRetryAfter)
 }
 
-// NewVendorClient follows no redirect, which would take the credentials elsewhere.
-func NewVendorClient() *http.Client {
-	return &http.Client{
-		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: 30 * time.Second,
-		},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
-
-// ReadClient follows redirects on the first request's host only.
-var ReadClient = &http.Client{
-	Transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second,
-		MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
-		// Servers change or weaken the ETag of what they compress, and If-Match would then never hold.
-		DisableCompression: true,
-	},
-	CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		switch {
-		case !sameOrigin(via[0].URL, next.URL):
-			return errOtherHost(via[0].URL, next.URL)
-		case len(via) > maxRedirects:
-			return evidence.Errorf(evidence.Invalid, "too_many_redirects", "%s redirects more than %d times", via[0].URL.EscapedPath(), maxRedirects)
-		}
-		return nil
-	},
-}
-
 // Fetch makes one GET. Any status is a reply, not an error.
 func Fetch(ctx context.Context, address *url.URL, header http.Header) (Reply, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
@@ -130,7 +101,7 @@ func Fetch(ctx context.Context, address *url.URL, header http.Header) (Reply, er
 	for name, values := range header {
 		req.Header[name] = values
 	}
-	resp, err := ReadClient.Do(req) //nolint:bodyclose // ReadReply closes it
+	resp, err := fetchClient.Do(req) //nolint:bodyclose // ReadReply closes it
 	if known, ok := errors.AsType[*evidence.Error](err); ok {
 		return Reply{}, known
 	} else if err != nil {

@@ -1,0 +1,14 @@
+// Package tree holds the reads that both files and commands offer on their folder.
+package tree
+
+import (
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/verifiers/file"
+)
+
+// AddReads adds the checks on a tree of files.
+func AddReads(c *connector.Connection, files file.Reader) {
+	connector.AddRead(c, "snapshot", connector.Read[file.Tree]{Summary: "Note the digest of every file, for changes.", Read: files.Snapshot})
+	connector.AddRead(c, "changes", connector.Read[file.TreeChanges]{Summary: "Check that the expected files changed, and no others.", Read: files.Changes})
+	connector.AddRead(c, "sections", connector.Read[file.TreeSections]{Summary: "Check that a Markdown document has the required sections.", Read: files.Sections})
+}
