@@ -41,7 +41,7 @@ linters:
           files: ["**/task/*.go", "**/internal/wire/*.go", "!$test"]
           allow:
             - github.com/readback/readback/task
-            - github.com/readback/readback/internal/textfile
+            - github.com/readback/readback/internal/document
           deny:
             - {pkg: github.com/readback/readback, desc: task and wire are the bottom layer}
             - {pkg: go.temporal.io, desc: task and wire know nothing of Temporal}

@@ -3,7 +3,6 @@ package task
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 )
@@ -75,12 +74,9 @@ func ObservedAt(path string) Value {
 // without a catalog. The error is [Problems].
 func ParseMapping(source []byte) (Mapping, error) {
 	var m Mapping
-	root, problems := readDocument(source)
+	root, problems := readDocument(source, "a mapping needs columns and checks")
 	if problems == nil {
 		problems = decodeInto(root, &m)
-	} else {
-		reword := strings.NewReplacer("a task needs steps or accept", "a mapping needs columns and checks", "the task", "the mapping")
-		problems[0].Message, problems[0].Suggestion = reword.Replace(problems[0].Message), reword.Replace(problems[0].Suggestion)
 	}
 	if problems == nil {
 		problems = m.Validate(nil).Locate(source)
@@ -94,7 +90,7 @@ func ParseMapping(source []byte) (Mapping, error) {
 // DecodeAuditRequest reads the audit workflow's input strictly, and validates it.
 func DecodeAuditRequest(raw []byte, c Catalog) (AuditRequest, Problems) {
 	var r AuditRequest
-	root, problems := readJSON(cmp.Or(string(raw), "{}"))
+	root, problems := asProblems(fileFormat.ReadJSON(cmp.Or(string(raw), "{}")))
 	if problems == nil {
 		problems = decodeInto(root, &r)
 	}
@@ -102,12 +98,6 @@ func DecodeAuditRequest(raw []byte, c Catalog) (AuditRequest, Problems) {
 		return r, problems
 	}
 	return r, r.Validate(c)
-}
-
-func decodeInto[T any](root *docNode, into *T) Problems {
-	var d docDecoder
-	d.decode(root, "", root.at, reflect.ValueOf(into).Elem())
-	return d.problems
 }
 
 // Validate returns what is wrong with the request, or nil. The catalog may be nil.

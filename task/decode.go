@@ -1,7 +1,6 @@
 package task
 
 import (
-	"encoding"
 	"fmt"
 	"reflect"
 	"slices"
@@ -9,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/readback/readback/internal/document"
 )
 
 // Decode reads the workflow's input. Unlike encoding/json, it refuses a field
@@ -26,7 +27,7 @@ func Decode(raw []byte) (Task, Problems) {
 		return Task{}, Problems{{Message: "the input is not UTF-8 text", Suggestion: "pass the task as one JSON object"}}
 	}
 	var t Task
-	root, problems := readJSON(string(raw))
+	root, problems := asProblems(fileFormat.ReadJSON(string(raw)))
 	if problems == nil {
 		t, problems = decodeTask(root)
 	}
@@ -40,167 +41,126 @@ func taskTooLarge(size int) Problem {
 	return Problem{Message: fmt.Sprintf("the task takes %d bytes as JSON, and the limit is %d", size, MaxTaskSize), Suggestion: shrinkAdvice}
 }
 
-func decodeTask(root *docNode) (Task, Problems) {
-	if root.kind != docObject {
-		return Task{}, root.at.problem("", "a task is an object, not "+string(root.kind), "give it fields such as goal, steps and accept")
+func decodeTask(root *document.Node) (Task, Problems) {
+	if root.Kind != document.Object {
+		return Task{}, problemAt(root.At, "", "a task is an object, not "+string(root.Kind), "give it fields such as goal, steps and accept")
 	}
 	// Editors find the schema through this field, which is no part of the task.
-	root.members = slices.DeleteFunc(root.members, func(m docMember) bool { return m.name == "$schema" })
-	var d docDecoder
+	root.Members = slices.DeleteFunc(root.Members, func(m document.Member) bool { return m.Name == "$schema" })
 	var t Task
-	if d.decode(root, "", root.at, reflect.ValueOf(&t).Elem()); d.problems != nil {
-		return Task{}, d.problems
+	if problems := decodeInto(root, &t); problems != nil {
+		return Task{}, problems
 	}
 	if size := ValueOf(t).Size(); size > MaxTaskSize {
 		p := taskTooLarge(size)
-		return Task{}, root.at.problem("", p.Message, p.Suggestion)
+		return Task{}, problemAt(root.At, "", p.Message, p.Suggestion)
 	}
 	return t, nil
 }
 
-// docDecoder fills Go values by their json tags, and goes on after a problem.
-type docDecoder struct{ problems Problems }
+func decodeInto[T any](root *document.Node, into *T) Problems {
+	d := &decoder{}
+	walk := document.Decoder{Format: fileFormat, Take: d.take, Misfit: d.misfit, Unknown: d.unknown}
+	walk.Decode(root, document.Place{At: root.At}, reflect.ValueOf(into).Elem())
+	return d.problems
+}
 
-func (d *docDecoder) report(at position, field, message, suggestion string) {
+// decoder holds each value to the type of its field.
+type decoder struct{ problems Problems }
+
+func (d *decoder) report(at document.Place, message, suggestion string) {
 	if len(d.problems) < MaxProblems {
-		d.problems = append(d.problems, at.problem(field, message, suggestion)...)
+		d.problems = append(d.problems, problemAt(at.At, at.Path, message, suggestion)...)
 	}
 }
 
-func (d *docDecoder) decode(n *docNode, field string, at position, into reflect.Value) {
-	if into.Kind() == reflect.Pointer {
-		into.Set(reflect.New(into.Type().Elem()))
-		into = into.Elem()
+func (d *decoder) unknown(name string, at document.Place, known []string) {
+	if len(d.problems) < MaxProblems {
+		d.report(at, "unknown field", didYouMean(name, known))
 	}
+}
+
+const wholeNumber document.Kind = "a whole number"
+
+var kindAdvice = map[document.Kind]string{
+	document.String: "put it in quotes",
+	document.Bool:   "write true or false, without quotes",
+	document.Number: "write it like 0.5, without quotes",
+	document.List:   "put it in [ ], or start each entry with -",
+	document.Object: "write it as {name: value}, with a space after the colon",
+	wholeNumber:     "write up to 18 digits and nothing else; money is in minor units, so 25.00 is 2500",
+}
+
+func (d *decoder) misfit(n *document.Node, at document.Place, want document.Kind) {
+	d.report(at, fmt.Sprintf("must be %s, not %s", want, describeNode(n)), kindAdvice[want])
+}
+
+func (d *decoder) take(n *document.Node, at document.Place, into reflect.Value) bool {
+	if at.Field != nil && n.Kind == document.Null {
+		if n.Blank() {
+			// Taken as absent, a bare "approve:" would let the write go ahead unasked.
+			d.report(at, "has no value", "give it one, or remove the line")
+		}
+		return true
+	}
+	before := len(d.problems)
 	switch target := into.Addr().Interface().(type) {
 	case *Value:
-		*target, _ = valueOfTree(n.tree()) // A document holds only what JSON can.
+		*target, _ = valueOfTree(n.Tree()) // A document holds only what JSON can.
 	case *Cost:
 		var err error
-		if *target, err = ParseCost(n.text); err != nil {
-			d.report(at, field, n.describe()+" is not a cost", "write it like 2.50, with up to nine digits on each side of the point")
+		if *target, err = ParseCost(n.Text); err != nil {
+			d.report(at, describeNode(n)+" is not a cost", "write it like 2.50, with up to nine digits on each side of the point")
 		}
-	case encoding.TextUnmarshaler:
-		if n.kind == docString && target.UnmarshalText([]byte(n.text)) == nil {
-			return
+	case *time.Time:
+		if n.Kind != document.String || target.UnmarshalText([]byte(n.Text)) != nil {
+			d.report(at, describeNode(n)+" is not a time", "write it like 2026-01-31T09:00:00Z")
 		}
-		if _, isTime := target.(*time.Time); isTime {
-			d.report(at, field, n.describe()+" is not a time", "write it like 2026-01-31T09:00:00Z")
-		} else {
-			d.report(at, field, fmt.Sprintf("%s is not a duration from 0s to %s", n.describe(), MaxDuration), "write it like 90s, 4h or 7d")
+	case *Duration:
+		if n.Kind != document.String || target.UnmarshalText([]byte(n.Text)) != nil {
+			d.report(at, fmt.Sprintf("%s is not a duration from 0s to %s", describeNode(n), MaxDuration), "write it like 90s, 4h or 7d")
 		}
 	default:
-		if want, suggestion := d.decodeKind(n, field, into); want != "" {
-			d.report(at, field, fmt.Sprintf("must be %s, not %s", want, n.describe()), suggestion)
+		if want, fits := setScalar(n, into); want == "" {
+			return false
+		} else if !fits {
+			d.misfit(n, at, want)
 		}
 	}
+	if f := at.Field; f != nil && f.Optional && f.Type == into.Type() && into.CanInt() && into.IsZero() && len(d.problems) == before {
+		d.report(at, "must be more than zero", "leave it out for the default")
+	}
+	return true
 }
 
-// decodeKind returns what n should have been, if it is something else.
-func (d *docDecoder) decodeKind(n *docNode, field string, into reflect.Value) (want docKind, suggestion string) {
-	switch kind := into.Kind(); {
-	case kind == reflect.String:
-		if n.kind != docString && (!n.plain || n.kind == docNull) {
-			return docString, "put it in quotes"
-		}
-		into.SetString(n.text)
-	case kind == reflect.Bool:
-		if n.kind != docBool {
-			return docBool, "write true or false, without quotes"
-		}
-		into.SetBool(strings.EqualFold(n.text, "true"))
+// setScalar returns the kind of scalar that into takes, if any, and whether n is one.
+func setScalar(n *document.Node, into reflect.Value) (want document.Kind, fits bool) {
+	switch {
+	case into.Kind() == reflect.String:
+		into.SetString(n.Text)
+		return document.String, n.Kind == document.String || n.Plain && n.Kind != document.Null
+	case into.Kind() == reflect.Bool:
+		into.SetBool(strings.EqualFold(n.Text, "true"))
+		return document.Bool, n.Kind == document.Bool
 	case into.CanInt():
-		number, err := strconv.ParseInt(n.text, 10, into.Type().Bits())
-		if n.kind != docNumber || err != nil {
-			return "a whole number", "write up to 18 digits and nothing else; money is in minor units, so 25.00 is 2500"
-		}
+		number, err := strconv.ParseInt(n.Text, 10, into.Type().Bits())
 		into.SetInt(number)
+		return wholeNumber, n.Kind == document.Number && err == nil
 	case into.CanFloat():
-		number, err := strconv.ParseFloat(n.text, 64)
-		if n.kind != docNumber || err != nil {
-			return docNumber, "write it like 0.5, without quotes"
-		}
+		number, err := strconv.ParseFloat(n.Text, 64)
 		into.SetFloat(number)
-	case kind == reflect.Slice:
-		if n.kind != docList {
-			return docList, "put it in [ ], or start each entry with -"
-		}
-		into.Set(reflect.MakeSlice(into.Type(), len(n.items), len(n.items)))
-		for i, item := range n.items {
-			d.decode(item, element(field, i), item.at, into.Index(i))
-		}
-	case n.kind != docObject:
-		return docObject, "write it as {name: value}, with a space after the colon"
-	case kind == reflect.Map:
-		into.Set(reflect.MakeMap(into.Type()))
-		for _, m := range n.members {
-			entry := reflect.New(into.Type().Elem()).Elem()
-			d.decode(m.value, subfield(field, m.name), m.at, entry)
-			into.SetMapIndex(reflect.ValueOf(m.name).Convert(into.Type().Key()), entry)
-		}
+		return document.Number, n.Kind == document.Number && err == nil
+	}
+	return "", false
+}
+
+func describeNode(n *document.Node) string {
+	switch n.Kind {
+	case document.String:
+		return strconv.Quote(ClipText(n.Text, 60))
+	case document.Number, document.Bool:
+		return ClipText(n.Text, 60)
 	default:
-		d.decodeStruct(n, field, into)
+		return string(n.Kind)
 	}
-	return "", ""
-}
-
-func (d *docDecoder) decodeStruct(n *docNode, field string, into reflect.Value) {
-	fields := jsonFieldsOf(into.Type())
-	for _, m := range n.members {
-		if len(d.problems) >= MaxProblems {
-			return
-		}
-		name := subfield(field, m.name)
-		i := slices.IndexFunc(fields, func(f jsonField) bool { return f.name == m.name })
-		if i < 0 {
-			d.report(m.at, name, "unknown field", didYouMean(m.name, namesOfFields(fields)))
-			continue
-		}
-		target, before := into.FieldByIndex(fields[i].Index), len(d.problems)
-		if m.value.blank() {
-			// Taken as absent, a bare "approve:" would let the write go ahead unasked.
-			d.report(m.at, name, "has no value", "give it one, or remove the line")
-		} else if m.value.kind != docNull {
-			d.decode(m.value, name, m.at, target)
-			if target.CanInt() && target.IsZero() && fields[i].optional && len(d.problems) == before {
-				d.report(m.at, name, "must be more than zero", "leave it out for the default")
-			}
-		}
-	}
-}
-
-func (n *docNode) describe() string {
-	switch n.kind {
-	case docString:
-		return strconv.Quote(ClipText(n.text, 60))
-	case docNumber, docBool:
-		return ClipText(n.text, 60)
-	default:
-		return string(n.kind)
-	}
-}
-
-// jsonField is a struct field under the name that a task file gives it.
-type jsonField struct {
-	reflect.StructField
-	name     string
-	optional bool
-}
-
-func jsonFieldsOf(t reflect.Type) []jsonField {
-	var fields []jsonField
-	for _, f := range reflect.VisibleFields(t) {
-		if name, options, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {
-			fields = append(fields, jsonField{f, name, strings.Contains(options, "omit")})
-		}
-	}
-	return fields
-}
-
-func namesOfFields(fields []jsonField) []string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.name
-	}
-	return names
 }

@@ -1,13 +1,10 @@
 package task
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/readback/readback/internal/textfile"
+	"github.com/readback/readback/internal/document"
 )
 
 // The limits on a task file, besides [MaxTaskSize].
@@ -23,7 +20,7 @@ const (
 // Parse reads a task file: YAML or JSON, in any usual encoding. It checks field
 // names and types; [Task.Validate] checks the rest. The error is [Problems].
 func Parse(source []byte) (Task, error) {
-	root, problems := readDocument(source)
+	root, problems := readDocument(source, "a task needs steps or accept")
 	if problems != nil {
 		return Task{}, problems
 	}
@@ -40,39 +37,48 @@ func (ps Problems) Locate(source []byte) Problems {
 	if len(ps) == 0 {
 		return ps
 	}
-	root, problems := readDocument(source)
+	root, problems := readDocument(source, "")
 	if problems != nil {
 		return ps
 	}
 	located := slices.Clone(ps)
 	for i, p := range located {
 		if p.Line == 0 {
-			at, _ := root.find(p.Field, root.at)
-			located[i].Line, located[i].Column = at.line, at.column
+			at, _ := root.Find(p.Field, root.At)
+			located[i].Line, located[i].Column = at.Line, at.Column
 		}
 	}
 	return located
 }
 
-func readDocument(source []byte) (*docNode, Problems) {
+// fileFormat is that of tasks and of audit mappings.
+var fileFormat = document.Format{MaxSize: MaxTaskSize, MaxValues: MaxTaskSize, MaxDepth: MaxDepth, SizeAdvice: shrinkAdvice}
+
+const shrinkAdvice = "keep large data in a file or a table, and read it in a step"
+
+// readDocument refuses an empty file with the advice that it is given.
+func readDocument(source []byte, needs string) (*document.Node, Problems) {
 	if len(source) > MaxFileSize {
-		return nil, fileStart.problem("", fmt.Sprintf("the file has %d bytes, and the limit is %d", len(source), MaxFileSize), shrinkAdvice)
+		return nil, problemAt(document.Start, "", fmt.Sprintf("the file has %d bytes, and the limit is %d", len(source), MaxFileSize), shrinkAdvice)
 	}
-	text, err := textfile.Decode(source)
-	if bad, ok := errors.AsType[*textfile.Error](err); ok {
-		return nil, position{bad.Line, bad.Column}.problem("", fmt.Sprintf("the byte 0x%02X is not UTF-8 text", bad.Byte), "save the file as UTF-8")
-	} else if err != nil {
-		return nil, fileStart.problem("", err.Error(), "")
-	}
-	// YAML parsers refuse some JSON, such as a surrogate pair or a tab in the margin.
-	if json.Valid([]byte(text)) {
-		return readJSON(text)
-	}
-	root, problems := readYAML(text)
-	if root == nil && strings.HasPrefix(strings.Join(strings.Fields(text[:min(len(text), 100)]), ""), `{"`) && problems[0].Field == "" {
-		return readJSON(text) // It was meant as JSON, so JSON's error is the clearer one.
+	root, problems := asProblems(fileFormat.Read(source))
+	if problems == nil && root.Blank() {
+		return nil, problemAt(document.Start, "", "the file is empty", needs)
 	}
 	return root, problems
 }
 
-const shrinkAdvice = "keep large data in a file or a table, and read it in a step"
+func asProblems(root *document.Node, err *document.Error) (*document.Node, Problems) {
+	if err != nil {
+		return nil, problemAt(err.Position, err.Field, err.Message, err.Suggestion)
+	}
+	return root, nil
+}
+
+func problemAt(at document.Position, field, message, suggestion string) Problems {
+	return Problems{{Field: field, Message: message, Suggestion: suggestion, Line: at.Line, Column: at.Column}}
+}
+
+// subfield and element build a [Problem.Field].
+func subfield(field, name string) string     { return fileFormat.Subfield(field, name) }
+func element(field string, index int) string { return document.Element(field, index) }

@@ -3,6 +3,8 @@ package task
 import (
 	"reflect"
 	"time"
+
+	"github.com/readback/readback/internal/document"
 )
 
 // schemaObject is part of a JSON Schema.
@@ -86,13 +88,13 @@ func (defs schemaDefs) of(t reflect.Type) schemaObject {
 
 func (defs schemaDefs) object(t reflect.Type) schemaObject {
 	properties, required := map[string]schemaObject{}, []string{}
-	for _, f := range jsonFieldsOf(t) {
-		properties[f.name] = defs.of(f.Type)
-		if help := fieldHelp[t.Name()+"."+f.name]; help != "" {
-			properties[f.name]["description"] = help
+	for _, f := range document.Fields(t) {
+		properties[f.Name] = defs.of(f.Type)
+		if help := fieldHelp[t.Name()+"."+f.Name]; help != "" {
+			properties[f.Name]["description"] = help
 		}
-		if !f.optional {
-			required = append(required, f.name)
+		if !f.Optional {
+			required = append(required, f.Name)
 		}
 	}
 	return schemaObject{"type": "object", "properties": properties, "required": required, "additionalProperties": false}

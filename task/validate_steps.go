@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/readback/readback/internal/document"
 )
 
 // placedStep is a step with where it stands in its task.
@@ -71,9 +73,9 @@ func (v *validator) steps(field string, steps []Step, list stepList) {
 // shape checks that a step is of one kind, which the list takes, and has only that kind's fields.
 func (v *validator) shape(field string, s Step, list stepList) bool {
 	var given, kinds []string
-	for _, f := range jsonFieldsOf(reflect.TypeFor[Step]()) {
-		if f.name != "id" && f.name != "if" && !reflect.ValueOf(s).FieldByIndex(f.Index).IsZero() {
-			given = append(given, f.name)
+	for _, f := range document.Fields(reflect.TypeFor[Step]()) {
+		if f.Name != "id" && f.Name != "if" && !reflect.ValueOf(s).FieldByIndex(f.Index).IsZero() {
+			given = append(given, f.Name)
 		}
 	}
 	for _, kind := range inSteps.kinds {

@@ -10,6 +10,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/readback/readback/internal/document"
 )
 
 // Value is one immutable JSON value in canonical form: keys sorted, no spaces,
@@ -168,12 +170,7 @@ func (v Value) Clip(limit int) Value {
 }
 
 // ClipText cuts s to about limit bytes, between characters, and says how long it was.
-func ClipText(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return fmt.Sprintf("%s… (%d bytes)", strings.ToValidUTF8(s[:limit], ""), len(s))
-}
+func ClipText(s string, limit int) string { return document.Clip(s, limit) }
 
 // rewrite rebuilds v with each node passed through visit, parents first. The
 // result is canonical again, so the order of the visits cannot show.

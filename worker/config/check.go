@@ -66,7 +66,7 @@ func isHostPort(address string) bool {
 func (k *checker) approvers(approvers map[string]Approver) {
 	clicker := map[string]string{}
 	for _, name := range task.SortedKeys(approvers) {
-		approver, key := approvers[name], "approvers."+printable(name)
+		approver, key := approvers[name], "approvers."+format.Subfield("", name)
 		k.require(len(approver.SSHKeys) > 0 || approver.SlackUser != "", key, "has no way to prove who they are", "add ssh_keys or slack_user")
 		for i, line := range approver.SSHKeys {
 			_, _, _, rest, err := ssh.ParseAuthorizedKey([]byte(line))

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readback/readback/internal/document"
 	"github.com/readback/readback/internal/model"
-	"github.com/readback/readback/internal/textfile"
 	"github.com/readback/readback/task"
 )
 
@@ -50,7 +50,7 @@ type Config struct {
 	File string `json:"-"`
 
 	connections map[string]connection
-	where       map[string]position
+	root        *document.Node
 	secrets     []string
 	getenv      func(string) string
 	offline     bool
@@ -144,18 +144,18 @@ func load(path string, vars variables) (Config, error) {
 		return Config{}, c.failure(task.Problems{problem})
 	}
 
-	d := &decoder{variables: vars, dir: filepath.Dir(c.File), where: map[string]position{}}
+	d := &decoder{variables: vars, dir: filepath.Dir(c.File)}
 	var file struct {
 		Connections map[string]connection `json:"connections"`
 	}
-	if root.shape != null {
-		d.decodeStruct(root, place{}, reflect.ValueOf(&c).Elem(), reflect.ValueOf(&file).Elem())
+	if root.Kind != document.Null {
+		d.decodeStructs(root, document.Place{}, reflect.ValueOf(&c).Elem(), reflect.ValueOf(&file).Elem())
 	}
 	if !strings.Contains(c.Ledger, "://") {
 		c.Ledger = d.resolve(c.Ledger)
 	}
-	c.connections = d.withEnvironment(file.Connections)
-	c.where = d.where
+	c.connections = d.withEnvironment(root, file.Connections)
+	c.root = root
 	c.override()
 	c.secrets = slices.Concat(d.secrets, passwords(c.Ledger))
 	c.Worker.Concurrency = cmp.Or(c.Worker.Concurrency, defaultConcurrency)
@@ -170,9 +170,9 @@ func load(path string, vars variables) (Config, error) {
 	return c, nil
 }
 
-func readFile(path string) (*node, error) {
+func readFile(path string) (*document.Node, error) {
 	if path == "" {
-		return &node{}, nil
+		return parse(nil)
 	}
 	data, err := readAtMost(path, maxFileSize+1)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
@@ -183,11 +183,7 @@ func readFile(path string) (*node, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("the file is larger than %d bytes", maxFileSize)
 	}
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	return parseYAML(text)
+	return parse(data)
 }
 
 func readAtMost(path string, size int64) ([]byte, error) {
@@ -234,18 +230,16 @@ func (c Config) failure(problems task.Problems) error {
 		}
 		if p.Line == 0 {
 			at := c.locate(p.Field)
-			p.Line, p.Column = at.line, at.column
+			p.Line, p.Column = at.Line, at.Column
 		}
 	}
 	return &Error{File: c.File, Problems: problems}
 }
 
 // locate finds a key or, if it was left out, the nearest key above it.
-func (c Config) locate(path string) position {
-	for ; path != ""; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
-		if at, ok := c.where[path]; ok {
-			return at
-		}
+func (c Config) locate(path string) (at document.Position) {
+	if c.root != nil {
+		at, _ = c.root.Find(path, at)
 	}
-	return position{}
+	return at
 }

@@ -129,6 +129,14 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	}
 }
 
+func TestYAMLThatTheLibraryAloneRefuses(t *testing.T) {
+	t.Parallel()
+	settings := load(t, "%YAML 1.2\n---\n{ledger: postgres://db/ledger?sslmode=disable, listen: :9464, breaker: {failures:3}, policy: #none\n}", nil)
+	assert.Equal(t, "postgres://db/ledger?sslmode=disable", settings.Ledger)
+	assert.Equal(t, ":9464", settings.Listen)
+	assert.Equal(t, 3, settings.Breaker.Failures)
+}
+
 func TestTheEnvironment(t *testing.T) {
 	t.Parallel()
 	variables := env{"SLACK_BOT_TOKEN": "xoxb-12345678", "READBACK_FILES_ROOT": "here", "READBACK_LEDGER": "postgres://db/ledger"}
@@ -269,6 +277,11 @@ func TestMistakesNameTheKeyAndLineAndNoSecret(t *testing.T) {
 		{"approvers:\n  a: {slack_user: U012AB}\n  b: {slack_user: U012AB}", ":3:7: approvers.b.slack_user: is also that of a"},
 		{"models:\n  mine: {api_key: " + secret + "}", ":2:3: models.mine: provider must be"},
 		{"ledger: a\n---\nledger: b", "second document"},
+		{"x-a: &a " + strings.Repeat("x", 450_000) + "\ncodec: {origins: [" + strings.Repeat("*a, ", 50_000) + "]}", "with any aliases written out"},
+		{"codec: {token: *" + secret + "}", "names no earlier anchor"},
+		{"codec: {token: abc," + secret + "}", "codec.token: ends at the comma"},
+		{"policy:\n  - match: file.write\n    once: file #${args.path}", ":3:11: policy[0].once: ends at the #"},
+		{"log:\n\u00a0\u00a0level: debug", ":2:1: the line has a no-break space"},
 		{bomb, "more than 100000 values"},
 		{strings.Repeat("[", 50000), "nest more than"},
 		{strings.Repeat("# padding\n", 200000), "larger than"},

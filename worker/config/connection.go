@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/document"
 	"github.com/readback/readback/task"
 )
 
@@ -45,24 +46,27 @@ func replace[T any](setting, with *T) {
 	}
 }
 
-func (d *decoder) connection(n *node, at place, into *connection) {
-	if !d.isMapping(n, at) {
+func (d *decoder) connection(n *document.Node, at document.Place, into *connection) {
+	if n.Kind != document.Object {
+		d.misfit(n, at, document.Object)
 		return
 	}
-	i := n.index("type")
+	i := slices.IndexFunc(n.Members, func(m document.Member) bool { return m.Name == "type" })
 	if i < 0 {
-		d.fail(n, at.child("type"), "is required", suggest("", task.SortedKeys(connectors)))
+		d.fail(n, at.Path+".type", "is required", suggest("", task.SortedKeys(connectors)))
 		return
 	}
-	kind, known := connectors[n.fields[i].value.text]
+	named := n.Members[i].Value
+	kind, known := connectors[named.Text]
 	if !known {
-		d.fail(n.fields[i].value, at.child("type"), "is not a type of connection", suggest(n.fields[i].value.text, task.SortedKeys(connectors)))
+		d.fail(named, at.Path+".type", "is not a type of connection", suggest(named.Text, task.SortedKeys(connectors)))
 		return
 	}
 	secrets, unset := len(d.secrets), len(d.unset)
 	into.settings = kind.settings()
-	at.database = n.fields[i].value.text == "postgres"
-	d.decodeStruct(n, at, reflect.ValueOf(into).Elem(), reflect.ValueOf(into.settings).Elem())
+	d.database = named.Text == "postgres"
+	d.decodeStructs(n, at, reflect.ValueOf(into).Elem(), reflect.ValueOf(into.settings).Elem())
+	d.database = false
 	into.secrets, into.unset = slices.Clone(d.secrets[secrets:]), slices.Compact(slices.Sorted(slices.Values(d.unset[unset:])))
 	resolvePaths(into.settings, d.resolve)
 }
@@ -70,29 +74,30 @@ func (d *decoder) connection(n *node, at place, into *connection) {
 var connectionName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 
 // withEnvironment adds the well-known connections whose names the file has left free.
-func (d *decoder) withEnvironment(named map[string]connection) map[string]connection {
+func (d *decoder) withEnvironment(root *document.Node, named map[string]connection) map[string]connection {
 	all := map[string]connection{}
 	for _, name := range task.SortedKeys(named) {
-		path := "connections." + printable(name)
+		path := format.Subfield("connections", name)
+		at := func() document.Position { at, _ := root.Find("connections."+name, root.At); return at }
 		switch all[name] = named[name]; {
-		case !connectionName.MatchString(name):
-			d.problems = append(d.problems, d.where[path].problem(path, "a name starts with a letter and has up to 64 letters, digits, _ and -", ""))
+		case !connectionName.MatchString(name) && len(d.problems) < task.MaxProblems:
+			d.problems = append(d.problems, problemAt(at(), path, "a name starts with a letter and has up to 64 letters, digits, _ and -", ""))
 		case named[name].settings == nil && len(d.problems) == 0:
-			d.problems = append(d.problems, d.where[path].problem(path, "is empty", "give it a type"))
+			d.problems = append(d.problems, problemAt(at(), path, "is empty", "give it a type"))
 		}
 	}
 	for name, known := range wellKnown {
 		if _, taken := all[name]; taken || d.getenv(known.variable) == "" && !d.offline {
 			continue
 		}
-		n, err := parseYAML(known.settings)
+		n, err := parse([]byte(known.settings))
 		if err != nil {
 			panic(fmt.Sprintf("config: the settings of %s: %v", name, err))
 		}
 		c := connection{variable: known.variable}
 		// Its own decoder keeps these lines apart from the file's, and paths relative to the working directory.
-		own := &decoder{variables: variables{getenv: d.getenv, offline: d.offline}, where: map[string]position{}}
-		own.connection(n, place{}, &c)
+		own := &decoder{variables: variables{getenv: d.getenv, offline: d.offline}}
+		own.connection(n, document.Place{}, &c)
 		all[name], d.secrets = c, append(d.secrets, own.secrets...)
 	}
 	return all

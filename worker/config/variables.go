@@ -13,6 +13,8 @@ type variables struct {
 	getenv func(string) string
 	// offline puts a placeholder where a variable is not set.
 	offline bool
+	// database is true within a connection whose url is PostgreSQL's.
+	database bool
 
 	// secrets and unset gather what expansion has met.
 	secrets, unset []string
@@ -33,7 +35,7 @@ var (
 var templateNames = []string{"args", "key", "reply", "observed"}
 
 // expand returns the text with its variables replaced, and those that are not set.
-func (v *variables) expand(text string, at place) (expanded string, unset []string) {
+func (v *variables) expand(text, key string) (expanded string, unset []string) {
 	expanded = reference.ReplaceAllStringFunc(text, func(written string) string {
 		parts := reference.FindStringSubmatch(written)
 		name, fallback := parts[1], parts[2]
@@ -50,12 +52,12 @@ func (v *variables) expand(text string, at place) (expanded string, unset []stri
 			unset = append(unset, name)
 		case value == "":
 			return strings.TrimPrefix(fallback, ":-")
-		case secretName.MatchString(name) || !addressKey.MatchString(at.key):
+		case secretName.MatchString(name) || !addressKey.MatchString(key):
 			v.secrets = append(v.secrets, value)
 		}
 		return value
 	})
-	if secretName.MatchString(at.key) {
+	if secretName.MatchString(key) {
 		v.secrets = append(v.secrets, expanded)
 	}
 	v.secrets = append(v.secrets, passwords(expanded)...)
@@ -64,14 +66,14 @@ func (v *variables) expand(text string, at place) (expanded string, unset []stri
 }
 
 // placeholder is a value that a connector accepts.
-func (v *variables) placeholder(at place) string {
-	if strings.HasSuffix(at.key, "url") && at.database {
+func (v *variables) placeholder(key string) string {
+	if strings.HasSuffix(key, "url") && v.database {
 		return "postgres://unset.invalid/unset"
 	}
 	switch {
-	case at.key == "queue_url":
+	case key == "queue_url":
 		return "https://sqs.us-east-1.amazonaws.com/000000000000/unset"
-	case strings.HasSuffix(at.key, "url"), at.key == "endpoint":
+	case strings.HasSuffix(key, "url"), key == "endpoint":
 		return "https://unset.invalid"
 	}
 	return unsetValue

@@ -1,4 +1,4 @@
-package task
+package document
 
 import (
 	"errors"
@@ -29,15 +29,33 @@ func yamlDocuments(text string) ([]*yaml.Node, error) {
 	return roots, nil
 }
 
+var leadingColon = regexp.MustCompile(`([\[, ]):(\w)`)
+
+// mask hides, one character for one, what YAML 1.2 allows and the library refuses:
+// its directive, the escape \/, and within brackets a ? or a leading :, as in a URL or :9464.
+func mask(text string) string {
+	text = leadingColon.ReplaceAllString(text, "$1\ufdd1$2")
+	return strings.NewReplacer("?", "\ufdd0", "%YAML 1.2\n", "%YAML 1.1\n", `\\`, `\\`, `\/`, "\ufdd2/").Replace(text)
+}
+
+var unmasker = strings.NewReplacer("\ufdd0", "?", "\ufdd1", ":", "\ufdd2", `\`)
+
+func unmask(scalar *yaml.Node) string {
+	if scalar.Style&yaml.DoubleQuotedStyle != 0 {
+		return unmasker.Replace(strings.ReplaceAll(scalar.Value, "\ufdd2", ""))
+	}
+	return unmasker.Replace(scalar.Value)
+}
+
 var yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 
-// yamlSyntaxProblem places an error. The library gives no column, and often the
+// syntaxError places an error. The library gives no column, and often the
 // line on which the enclosing block began, so this looks for the character that
 // brings the same error about.
-func yamlSyntaxProblem(text string, err error) Problems {
+func (f Format) syntaxError(text string, err error) *Error {
 	message := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
 	// Each round parses the text again, so in a large file the library's line must do.
-	effort := 2 * MaxFileSize
+	effort := 8 << 20
 	offset := sort.Search(len(text), func(i int) bool {
 		if effort -= i; effort < 0 {
 			return true
@@ -45,24 +63,24 @@ func yamlSyntaxProblem(text string, err error) Problems {
 		_, cut := yamlDocuments(strings.ToValidUTF8(text[:i+1], "") + "\n")
 		return cut != nil && cut.Error() == err.Error()
 	})
-	at := fileStart.advance(text[:offset])
+	at := Start.after(text[:offset])
 	if effort < 0 {
-		at = fileStart
-		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d", &at.line) // It names no line for the first.
+		at = Start
+		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d", &at.Line) // It names no line for the first.
 	}
 	if strings.Contains(message, "exceeded max depth") {
-		return at.tooDeep("")
+		return f.tooDeep(at, "")
+	} else if f.Settings && strings.Contains(message, "anchor") {
+		return at.mistake("", "this alias names no earlier anchor", "quote a value that starts with *") // The name may be a password.
 	}
 	lines := strings.Split(text, "\n")
-	return at.problem("", "not valid YAML: "+ClipText(message, 200), yamlAdvice(message, lines[:min(at.line, len(lines))]))
+	return at.mistake("", "not valid YAML: "+Clip(message, 200), f.advice(message, lines[:min(at.Line, len(lines))]))
 }
 
-var oddSpace = regexp.MustCompile(`^[\s-]*(\w+:)?\x{A0}`)
-
-// yamlAdvice guesses the cause from the lines up to the error.
-func yamlAdvice(message string, lines []string) string {
+// advice guesses the cause from the lines up to the error.
+func (f Format) advice(message string, lines []string) string {
 	if i := slices.IndexFunc(lines, oddSpace.MatchString); i >= 0 {
-		return fmt.Sprintf("line %d has a no-break space; replace it with an ordinary one", i+1)
+		return fmt.Sprintf("line %d has a no-break space; %s", i+1, noBreakAdvice)
 	}
 	line := lines[len(lines)-1]
 	inBrackets := strings.Contains(message, "expected ','")
@@ -70,9 +88,11 @@ func yamlAdvice(message string, lines []string) string {
 	case strings.Contains(margin, "\t"):
 		return "indent with spaces, not tabs"
 	case strings.HasPrefix(line, "```"):
-		return "remove the Markdown fence around the task"
+		return "remove the Markdown fence"
 	case strings.HasPrefix(strings.TrimSpace(lines[0]), "//"):
 		return "a comment starts with #, not //"
+	case inBrackets && strings.Contains(line, "${") && f.Settings:
+		return `inside { } or [ ], quote a variable: "${NAME}"`
 	case inBrackets && strings.Contains(line, "${"):
 		return `inside { } and [ ], write "${…}" in quotes, and close every bracket`
 	case inBrackets:
