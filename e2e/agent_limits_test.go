@@ -79,18 +79,25 @@ func TestAProvidersPassingTroubleCostsNothing(t *testing.T) {
 }
 
 func TestAnOverflowDropsOldResults(t *testing.T) {
-	throughBothSDKs(t, func(t *testing.T, w *agentWorld) {
-		w.put("big.txt", strings.Repeat("word ", 8000))
-		read := model.Call("file_read", `{"path": "big.txt"}`)
-		w.script(func(c model.Conversation) model.Reply {
-			reply := model.Sequence(read, read, read, agentReports, agentIsDone)(c)
-			reply.Overflow = c.Tokens > 25_000
-			return reply
+	t.Parallel()
+	for api, provider := range map[string]string{"messages": "anthropic", "responses": "openai", "chat": "openai"} {
+		t.Run(api, func(t *testing.T) {
+			t.Parallel()
+			w := newAgentWorld(t, provider)
+			w.Settings = w.named("models: {MODEL: {api: " + api + ", effort: low, extra_body: {seed: 1}}}")
+			w.put("big.txt", strings.Repeat("word ", 8000))
+			read := model.Call("file_read", `{"path": "big.txt"}`)
+			w.script(func(c model.Conversation) model.Reply {
+				reply := model.Sequence(read, read, read, agentReports, agentIsDone)(c)
+				reply.Overflow, reply.Thinking = c.Tokens > 25_000, fmt.Sprint("Turn ", c.Turn)
+				return reply
+			})
+			w.run(reportAgent).Completes()
+			assert.Contains(t, w.seen().Heard[1], "removed to make room")
+			assert.Greater(t, len(w.seen().Heard[3]), 40_000)
+			assert.Contains(t, w.seen().Thoughts, "Turn 3", "thinking since the overflow goes back")
 		})
-		w.run(reportAgent).Completes()
-		assert.Contains(t, w.seen().Heard[1], "removed to make room")
-		assert.Greater(t, len(w.seen().Heard[3]), 40_000)
-	})
+	}
 }
 
 func TestTokensAndCostAreCheckedBeforeEachRequest(t *testing.T) {

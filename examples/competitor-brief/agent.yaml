@@ -8,7 +8,7 @@ inputs:
 steps:
   - id: brief
     agent:
-      model: anthropic/claude-sonnet-4-5
+      model: anthropic/claude-sonnet-5-6
       instructions: |
         Write a brief in Markdown on what these competitors have released: ${inputs.competitors.join(', ')}.
         Each has a changelog at changelogs/<name>.md, newest first.
@@ -36,7 +36,7 @@ steps:
           expect: inputs.competitors.all(name, observed.content.contains('## ' + name))
         - id: says_what_mattered
           judge:
-            model: anthropic/claude-sonnet-4-5
+            model: anthropic/claude-sonnet-5-6
             rubric: Each competitor's section names a version, and either describes specific changes or says that there were none.
             materials: ${steps.covers_all_three.observed.content}
 

@@ -35,7 +35,7 @@ func TestAScriptedModelLeavesOneOutAndMendsIt(t *testing.T) {
 			"## Sources\nchangelogs/slack-go.md changelogs/stripe-go.md changelogs/pgx.md\n"))
 	}
 	agent := model.Sequence(reads, write(""), model.Done("All three."), write("## pgx\n"), model.Done("Now all three."))
-	w.Model.Script("claude-sonnet-4-5", func(c model.Conversation) model.Reply {
+	w.Model.Script("claude-sonnet-5-6", func(c model.Conversation) model.Reply {
 		if len(c.Tools) == 0 {
 			return model.Say(`{"reasons": ["Scripted."], "verdict": "pass", "confidence": 90}`)
 		}

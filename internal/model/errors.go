@@ -46,7 +46,7 @@ var (
 	noCredit = regexp.MustCompile(`(?i)insufficient_quota|credit balance`)
 )
 
-func classify(err error, secret string) *Error {
+func classify(err error, secrets []string) *Error {
 	if classed, ok := errors.AsType[*Error](err); ok {
 		return classed
 	}
@@ -55,7 +55,7 @@ func classify(err error, secret string) *Error {
 		err = wrapped.Err
 	}
 	e := &Error{Code: task.CodeModelUnavailable, Message: err.Error()}
-	if secret != "" {
+	for _, secret := range secrets {
 		e.Message = strings.ReplaceAll(e.Message, secret, "[secret]")
 	}
 	e.Message = task.ClipText(e.Message, 1000)

@@ -33,9 +33,13 @@ type Tool struct {
 type Message struct {
 	FromModel bool   `json:"from_model,omitempty"`
 	Text      string `json:"text,omitempty"`
-	// Thoughts and Calls are the model's.
-	Thoughts []Thought `json:"thoughts,omitempty"`
+	// Calls are the model's. Like Text they are read from Original, which is what goes back.
 	Calls    []Call    `json:"calls,omitempty"`
+	Original *Original `json:"original,omitempty"`
+	// Displaced tells a client that what precedes Original has changed since the model wrote it.
+	Displaced bool `json:"-"`
+	// Thoughts are found only in turns that were stored without an Original.
+	Thoughts []Thought `json:"thoughts,omitempty"`
 	// Results answer the calls of the message before, all of them and in order.
 	Results []Result `json:"results,omitempty"`
 }
@@ -55,7 +59,7 @@ type Call struct {
 	Arguments string `json:"arguments"`
 }
 
-// Object returns the arguments as a provider takes them back. Both refuse a
+// Object returns the arguments as a provider takes them back. Most refuse a
 // conversation with broken ones, though they let the model write them.
 func (c Call) Object() json.RawMessage {
 	if json.Valid([]byte(c.Arguments)) && strings.HasPrefix(strings.TrimSpace(c.Arguments), "{") {
@@ -129,11 +133,15 @@ func (m *Model) MaxOutputTokens() int64 { return m.config.MaxOutputTokens }
 
 // Ask makes one request. The error is always an [*Error].
 func (m *Model) Ask(ctx context.Context, request Request) (Reply, error) {
+	request, prefix := request.forModel(m.config.Name)
 	reply, err := m.client.Ask(ctx, request)
 	if err != nil {
-		return Reply{}, classify(err, m.config.APIKey)
+		return Reply{}, classify(err, m.config.secrets())
 	}
-	reply.Message.FromModel = true
+	reply.Message.FromModel, reply.Message.Text = true, withoutThinking(reply.Message.Text, request)
+	if original := reply.Message.Original; original != nil {
+		original.Model, original.Prefix = m.config.Name, prefix
+	}
 	// Some local servers give no IDs, or the same one each time.
 	seen := map[string]bool{"": true}
 	for _, earlier := range request.Messages {
@@ -184,8 +192,14 @@ func (m Message) Estimate() int64 {
 	for _, result := range m.Results {
 		size += framing + len(result.Text)
 	}
+	if m.Original != nil {
+		size = max(size, len(m.Original.JSON))
+	}
 	return int64(size / bytesPerToken)
 }
+
+// Nothing stands for an empty turn.
+const Nothing = "(nothing)"
 
 // Spoken is the text to send for a message. Providers refuse an empty one.
 func (m Message) Spoken() string {
@@ -193,7 +207,7 @@ func (m Message) Spoken() string {
 		return m.Text
 	}
 	if len(m.Calls)+len(m.Results) == 0 {
-		return "(nothing)"
+		return Nothing
 	}
 	return ""
 }

@@ -32,22 +32,34 @@ func open(t *testing.T, name string, configs map[string]model.Config, env map[st
 	return m
 }
 
-func eachProvider(t *testing.T, test func(t *testing.T, m *model.Model, server *scripted.Server, faults *fault.Set)) {
-	for _, provider := range []string{"anthropic", "openai"} {
-		t.Run(provider, func(t *testing.T) {
+func providerOf(api model.API) model.Provider {
+	if api == model.Messages {
+		return model.Anthropic
+	}
+	return model.OpenAI
+}
+
+func standIn(t *testing.T) (*scripted.Server, *fault.Set) {
+	t.Helper()
+	box, err := sandbox.Start(0)
+	require.NoError(t, err)
+	t.Cleanup(box.Close)
+	return scripted.Mount(box), box.Faults
+}
+
+func eachAPI(t *testing.T, test func(t *testing.T, m *model.Model, server *scripted.Server, faults *fault.Set)) {
+	for _, api := range []model.API{model.Messages, model.Responses, model.Chat} {
+		t.Run(string(api), func(t *testing.T) {
 			t.Parallel()
-			box, err := sandbox.Start(0)
-			require.NoError(t, err)
-			t.Cleanup(box.Close)
-			server := scripted.Mount(box)
-			test(t, open(t, provider+"/m", nil, server.Env()), server, box.Faults)
+			server, faults := standIn(t)
+			test(t, open(t, "m", map[string]model.Config{"m": {Provider: providerOf(api), API: api}}, server.Env()), server, faults)
 		})
 	}
 }
 
 func TestAConversationSurvivesTheWire(t *testing.T) {
 	t.Parallel()
-	eachProvider(t, func(t *testing.T, m *model.Model, server *scripted.Server, _ *fault.Set) {
+	eachAPI(t, func(t *testing.T, m *model.Model, server *scripted.Server, _ *fault.Set) {
 		const args, schema = `{"amount":9007199254740993}`, `{"properties":{"amount":{"maximum":9007199254740993}},"type":"object"}`
 		server.Script("m", func(c scripted.Conversation) scripted.Reply {
 			if c.Turn == 0 {
@@ -80,7 +92,7 @@ func TestAConversationSurvivesTheWire(t *testing.T) {
 
 func TestStops(t *testing.T) {
 	t.Parallel()
-	eachProvider(t, func(t *testing.T, m *model.Model, server *scripted.Server, _ *fault.Set) {
+	eachAPI(t, func(t *testing.T, m *model.Model, server *scripted.Server, _ *fault.Set) {
 		for want, reply := range map[model.Stop]scripted.Reply{
 			model.StopFinished: {}, model.StopTruncated: {Text: "So", Truncated: true}, model.StopRefused: {Refused: true},
 		} {
@@ -94,7 +106,7 @@ func TestStops(t *testing.T) {
 
 func TestFailuresAreClassedAndNeverRetried(t *testing.T) {
 	t.Parallel()
-	eachProvider(t, func(t *testing.T, m *model.Model, server *scripted.Server, faults *fault.Set) {
+	eachAPI(t, func(t *testing.T, m *model.Model, server *scripted.Server, faults *fault.Set) {
 		server.Script("m", scripted.Sequence(scripted.Reply{Overflow: true}))
 		for i, c := range []struct {
 			fault fault.Spec
@@ -124,7 +136,7 @@ func TestFailuresAreClassedAndNeverRetried(t *testing.T) {
 
 func TestAKeyStaysWithItsHostAndOutOfErrors(t *testing.T) {
 	t.Parallel()
-	eachProvider(t, func(t *testing.T, _ *model.Model, server *scripted.Server, faults *fault.Set) {
+	eachAPI(t, func(t *testing.T, _ *model.Model, server *scripted.Server, faults *fault.Set) {
 		for provider, url := range map[model.Provider]string{model.Anthropic: server.AnthropicURL, model.OpenAI: server.OpenAIURL} {
 			for _, key := range []string{"", "sk-wrong-secret"} {
 				m := open(t, "local", map[string]model.Config{"local": {Provider: provider, URL: url, APIKey: key}}, server.Env())

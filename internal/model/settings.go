@@ -4,23 +4,33 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/readback/readback/task"
 )
 
 // Config is what readback.yaml holds under models.NAME.
 type Config struct {
-	// Provider and Name default to the halves of a NAME such as openai/gpt-5.
+	// Provider and Name default to the halves of a NAME such as openai/gpt-6.1-sol.
 	Provider Provider `json:"provider,omitempty"`
 	Name     string   `json:"name,omitempty"`
 	// URL and APIKey default to the provider's usual variables. A model with a
 	// URL of its own never gets the key from there, which is for another host.
-	URL    string  `json:"url,omitempty"`
-	APIKey string  `json:"api_key,omitempty"`
-	Prices *Prices `json:"prices,omitempty"`
+	URL    string `json:"url,omitempty"`
+	APIKey string `json:"api_key,omitempty"`
+	// API chooses between OpenAI's two. It defaults to [Responses] at OpenAI's
+	// own host and to [Chat] at any other.
+	API API `json:"api,omitempty"`
+	// Effort is how hard the model thinks. Empty leaves it to the provider.
+	Effort string `json:"effort,omitempty"`
+	// Headers go with every request, and ExtraBody is merged into its JSON.
+	Headers   map[string]string `json:"headers,omitempty"`
+	ExtraBody task.Value        `json:"extra_body,omitzero"`
+	Prices    *Prices           `json:"prices,omitempty"`
 	// MaxOutputTokens bounds one reply.
 	MaxOutputTokens int64 `json:"max_output_tokens,omitempty"`
 	// LegacyMaxTokens sends that bound as max_tokens, for an OpenAI-compatible
@@ -28,21 +38,25 @@ type Config struct {
 	LegacyMaxTokens bool `json:"legacy_max_tokens,omitempty"`
 }
 
-// HTTPClient returns the client through which a provider sends this model's requests.
-func (Config) HTTPClient() *http.Client {
-	// A redirect would take the conversation and the key to another host.
-	return &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}
-
 const defaultMaxOutputTokens = 8192
 
-// Provider names a wire protocol.
+// Provider names a family of APIs.
 type Provider string
 
 // The providers.
 const (
 	Anthropic Provider = "anthropic"
 	OpenAI    Provider = "openai"
+)
+
+// API names a wire protocol.
+type API string
+
+// Anthropic's API, and OpenAI's two.
+const (
+	Messages  API = "messages"
+	Responses API = "responses"
+	Chat      API = "chat"
 )
 
 // Prices are for a million tokens. The cache prices default to Input.
@@ -135,10 +149,75 @@ func (s *Set) resolve(name string) (Config, error) {
 		}
 	}
 	c.APIKey = strings.TrimSpace(c.APIKey)
-	if u, err := url.Parse(c.URL); c.URL != "" && (err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https")) {
+	u, err := url.Parse(c.URL)
+	if c.URL != "" && (err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https")) {
 		return c, fmt.Errorf("url (or %s) must start with http:// or https://", c.Provider.variable("BASE_URL"))
 	}
-	return c, nil
+	switch host := strings.ToLower(u.Hostname()); {
+	case c.Provider == Anthropic:
+		c.API = cmp.Or(c.API, Messages)
+	case host == "" || strings.HasSuffix("."+host, ".api.openai.com"):
+		c.API = cmp.Or(c.API, Responses)
+	default:
+		c.API = cmp.Or(c.API, Chat)
+	}
+	return c, c.checkRequest()
+}
+
+var (
+	apis    = map[Provider][]API{Anthropic: {Messages}, OpenAI: {Responses, Chat}}
+	efforts = map[Provider][]string{
+		Anthropic: {"low", "medium", "high", "xhigh", "max"},
+		OpenAI:    {"none", "minimal", "low", "medium", "high", "xhigh", "max"},
+	}
+	// ownFields carry the conversation, hold a reply to its budget, or decide its form.
+	ownFields = []string{
+		"model", "system", "instructions", "messages", "input", "tools", "previous_response_id", "conversation",
+		"max_tokens", "max_completion_tokens", "max_output_tokens", "n", "stream", "background",
+	}
+)
+
+// checkRequest checks the settings that shape each request.
+func (c Config) checkRequest() error {
+	extra, isObject := c.ExtraBody.Fields()
+	switch {
+	case !slices.Contains(apis[c.Provider], c.API):
+		return fmt.Errorf("api must be one of %v for %s", apis[c.Provider], c.Provider)
+	case c.Effort != "" && !slices.Contains(efforts[c.Provider], c.Effort):
+		return fmt.Errorf("effort must be one of %v for %s", efforts[c.Provider], c.Provider)
+	case !isObject && !c.ExtraBody.IsZero():
+		return errors.New("extra_body must be a mapping of keys to values")
+	}
+	for _, name := range ownFields {
+		if _, set := extra[name]; set {
+			return fmt.Errorf("extra_body cannot set %s, which Readback decides", name)
+		}
+	}
+	for _, name := range task.SortedKeys(c.Headers) {
+		if !httpguts.ValidHeaderFieldName(name) {
+			// It is not quoted, since a missing space after the colon makes the value part of it.
+			return errors.New("headers has a name that HTTP does not allow")
+		} else if !httpguts.ValidHeaderFieldValue(c.Headers[name]) {
+			return fmt.Errorf("headers.%s holds a line break or another control character", name)
+		}
+	}
+	return nil
+}
+
+// secrets lists what an error must not repeat, longest first. Any header may
+// hold a credential, as its whole value or as one word of it.
+func (c Config) secrets() []string {
+	const shortest = 8 // Striking a shorter word would mangle the text around it.
+	var secrets []string
+	for _, value := range c.Headers {
+		words := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(` ,;="`, r) })
+		secrets = append(secrets, slices.DeleteFunc(append(words, value), func(s string) bool { return len(s) < shortest })...)
+	}
+	if c.APIKey != "" {
+		secrets = append(secrets, c.APIKey)
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	return secrets
 }
 
 func (p Provider) variable(suffix string) string { return strings.ToUpper(string(p)) + "_" + suffix }

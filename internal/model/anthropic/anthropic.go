@@ -32,7 +32,7 @@ func New(c model.Config) model.Client {
 	messages := anthropic.NewClient(options...).Messages
 
 	return model.ClientFunc(func(ctx context.Context, request model.Request) (model.Reply, error) {
-		answer, err := messages.New(ctx, anthropicParams(c, request))
+		answer, err := messages.New(ctx, paramsOf(c, request))
 		if refused, ok := errors.AsType[*anthropic.Error](err); ok {
 			return model.Reply{}, model.StatusError{Response: refused.Response, Detail: refused.RawJSON()}
 		} else if err != nil {
@@ -41,14 +41,15 @@ func New(c model.Config) model.Client {
 		if answer == nil || answer.Role != "assistant" {
 			return model.Reply{}, errors.New("the reply is not a message")
 		}
-		return anthropicReply(answer), nil
+		return replyOf(answer), nil
 	})
 }
 
-func anthropicParams(c model.Config, request model.Request) anthropic.MessageNewParams {
+func paramsOf(c model.Config, request model.Request) anthropic.MessageNewParams {
 	params := anthropic.MessageNewParams{
 		Model: c.Name, MaxTokens: request.MaxTokens, System: []anthropic.TextBlockParam{{Text: request.System}},
 	}
+	params.OutputConfig.Effort = anthropic.OutputConfigEffort(c.Effort)
 	if len(request.Tools) > 0 {
 		// Each turn of an agent sends the last one again.
 		params.CacheControl = anthropic.NewCacheControlEphemeralParam()
@@ -60,33 +61,38 @@ func anthropicParams(c model.Config, request model.Request) anthropic.MessageNew
 		}})
 	}
 	for _, m := range request.Messages {
-		var blocks []anthropic.ContentBlockParamUnion
-		for _, thought := range m.Thoughts {
-			if thought.Redacted != "" {
-				blocks = append(blocks, anthropic.NewRedactedThinkingBlock(thought.Redacted))
-			} else {
-				blocks = append(blocks, anthropic.NewThinkingBlock(thought.Signature, thought.Text))
-			}
-		}
-		for _, result := range m.Results {
-			blocks = append(blocks, anthropic.NewToolResultBlock(result.CallID, result.Text, result.Failed))
-		}
-		if text := m.Spoken(); text != "" {
-			blocks = append(blocks, anthropic.NewTextBlock(text))
-		}
-		for _, call := range m.Calls {
-			blocks = append(blocks, anthropic.NewToolUseBlock(call.ID, call.Object(), call.Name))
-		}
-		if m.FromModel {
-			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(blocks...))
+		if original, ok := m.OriginalFor(model.Messages); ok {
+			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(replayed(m, original)...))
+		} else if m.FromModel {
+			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(blocksOf(m)...))
 		} else {
-			params.Messages = append(params.Messages, anthropic.NewUserMessage(blocks...))
+			params.Messages = append(params.Messages, anthropic.NewUserMessage(blocksOf(m)...))
 		}
 	}
 	return params
 }
 
-func anthropicReply(answer *anthropic.Message) model.Reply {
+func blocksOf(m model.Message) (blocks []anthropic.ContentBlockParamUnion) {
+	for _, thought := range m.Thoughts {
+		if thought.Redacted != "" {
+			blocks = append(blocks, anthropic.NewRedactedThinkingBlock(thought.Redacted))
+		} else {
+			blocks = append(blocks, anthropic.NewThinkingBlock(thought.Signature, thought.Text))
+		}
+	}
+	for _, result := range m.Results {
+		blocks = append(blocks, anthropic.NewToolResultBlock(result.CallID, result.Text, result.Failed))
+	}
+	if text := m.Spoken(); text != "" {
+		blocks = append(blocks, anthropic.NewTextBlock(text))
+	}
+	for _, call := range m.Calls {
+		blocks = append(blocks, anthropic.NewToolUseBlock(call.ID, call.Object(), call.Name))
+	}
+	return blocks
+}
+
+func replyOf(answer *anthropic.Message) model.Reply {
 	reply := model.Reply{Stop: model.StopFinished, Usage: model.Usage{
 		Input: answer.Usage.InputTokens, Output: answer.Usage.OutputTokens,
 		CacheRead: answer.Usage.CacheReadInputTokens, CacheWrite: answer.Usage.CacheCreationInputTokens,
@@ -99,12 +105,11 @@ func anthropicReply(answer *anthropic.Message) model.Reply {
 	default:
 	}
 	m := &reply.Message
+	m.Original = &model.Original{API: model.Messages, JSON: answer.JSON.Content.Raw()}
 	for _, block := range answer.Content {
 		switch block.Type {
 		case "text":
 			m.Text += block.Text
-		case "thinking", "redacted_thinking":
-			m.Thoughts = append(m.Thoughts, model.Thought{Text: block.Thinking, Signature: block.Signature, Redacted: block.Data})
 		case "tool_use":
 			m.Calls = append(m.Calls, model.Call{ID: block.ID, Name: block.Name, Arguments: string(block.Input)})
 		}

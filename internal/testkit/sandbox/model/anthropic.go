@@ -13,10 +13,11 @@ import (
 type anthropic struct{}
 
 type anthropicBlock struct {
-	Type, Text, ID string
-	Input          json.RawMessage
-	ToolUseID      string `json:"tool_use_id"`
-	Content        []struct{ Text string }
+	Type, Text, ID      string
+	Thinking, Signature string
+	Input               json.RawMessage
+	ToolUseID           string `json:"tool_use_id"`
+	Content             []struct{ Text string }
 }
 
 func (anthropic) parse(body []byte) (string, Conversation, error) {
@@ -28,7 +29,8 @@ func (anthropic) parse(body []byte) (string, Conversation, error) {
 			Role    string
 			Content []anthropicBlock
 		}
-		Tools []struct {
+		ToolChoice struct{ Type string } `json:"tool_choice"`
+		Tools      []struct {
 			Name   string
 			Schema json.RawMessage `json:"input_schema"`
 		}
@@ -40,14 +42,20 @@ func (anthropic) parse(body []byte) (string, Conversation, error) {
 	for _, part := range request.System {
 		c.System += part.Text
 	}
+	c.said = sign(request.Model + c.System)
 	for _, tool := range request.Tools {
-		c.Tools[tool.Name] = tool.Schema
+		c.Tools[tool.Name], c.said = tool.Schema, sign(c.said+tool.Name)
 	}
 	var open openCalls
 	var errs []error
+	if choice := request.ToolChoice.Type; choice == "any" || choice == "tool" {
+		errs = append(errs, errors.New("tool_choice: this model does not support forced tool use"))
+	}
 	for _, m := range request.Messages {
 		if len(m.Content) == 0 {
 			errs = append(errs, errors.New("messages: all messages must have non-empty content"))
+		} else if m.Content[len(m.Content)-1].Type == "thinking" {
+			errs = append(errs, errors.New("messages: the final block in an assistant message cannot be `thinking`"))
 		}
 		if m.Role == "assistant" {
 			c.Turn++
@@ -56,12 +64,17 @@ func (anthropic) parse(body []byte) (string, Conversation, error) {
 		for _, block := range m.Content {
 			errs = append(errs, block.addTo(&c, m.Role, &open))
 		}
+		c.said = sign(fmt.Sprint(c.said, m))
 	}
 	return request.Model, c, cmp.Or(append(errs, open.allAnswered())...)
 }
 
 func (b anthropicBlock) addTo(c *Conversation, role string, open *openCalls) error {
 	switch b.Type {
+	case "thinking":
+		if c.Thoughts = append(c.Thoughts, b.Thinking); b.Signature != sign(c.said+b.Thinking) {
+			return errors.New("messages: invalid `signature` in `thinking` block: the block or the conversation before it has changed")
+		}
 	case "text":
 		if strings.TrimSpace(b.Text) == "" {
 			return errors.New("messages: text content blocks must contain non-whitespace text")
@@ -84,7 +97,8 @@ func (b anthropicBlock) addTo(c *Conversation, role string, open *openCalls) err
 }
 
 func (anthropic) reply(model string, c Conversation, r Reply) object {
-	content, stop := []object{}, "end_turn"
+	// Current models always think, though the text may be left out.
+	content, stop := []object{{"type": "thinking", "thinking": r.Thinking, "signature": sign(c.said + r.Thinking)}}, "end_turn"
 	if r.Text != "" {
 		content = append(content, object{"type": "text", "text": r.Text})
 	}

@@ -26,6 +26,11 @@ type Conversation struct {
 	MaxTokens int
 	// Tokens is the size of the request, at four bytes a token.
 	Tokens int
+	// Thoughts holds the thinking that came back, oldest first.
+	Thoughts []string
+
+	// said is all that a signature of the next turn covers.
+	said string
 }
 
 // Last returns the newest user message or tool result.
@@ -35,6 +40,8 @@ func (c Conversation) Last() string { return c.Heard[len(c.Heard)-1] }
 type Reply struct {
 	Text  string
 	Calls []ToolCall
+	// Thinking goes where each API puts it, signed, and must come back.
+	Thinking string
 	// Truncated and Refused set the reason for stopping.
 	Truncated, Refused bool
 	// Overflow answers that the request does not fit in the context window.
@@ -66,7 +73,7 @@ func Done(summary string) Reply {
 const bytesPerToken = 4
 
 func (r Reply) tokens() int {
-	size := len(r.Text)
+	size := len(r.Text) + len(r.Thinking)
 	for _, call := range r.Calls {
 		size += len(call.Name) + len(call.Arguments)
 	}

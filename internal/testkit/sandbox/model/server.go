@@ -1,10 +1,12 @@
-// Package model stands in for Anthropic's Messages API and for OpenAI's Chat
-// Completions, with scripts in the place of models. Like the real services it
-// refuses a conversation that is not well formed.
+// Package model stands in for Anthropic's Messages API and for OpenAI's Responses
+// and Chat Completions, with scripts in the place of models. Like the real
+// services it refuses a conversation that is not well formed, thinking that was
+// lost or changed, and a model that has been retired.
 package model
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,11 +24,11 @@ import (
 const (
 	// Key is the one API key that is accepted.
 	Key = "sk-sandbox-model-key"
-	// OpAsk is what faults aim at, for both providers.
+	// OpAsk is what faults aim at, on every API.
 	OpAsk = "model.ask"
 )
 
-// Server serves both protocols.
+// Server serves all three APIs.
 type Server struct {
 	// AnthropicURL and OpenAIURL are the base URLs for the two SDKs.
 	AnthropicURL, OpenAIURL string
@@ -49,7 +51,7 @@ func Mount(box *sandbox.Sandbox) *Server {
 	base := box.ServiceURL("model")
 	s := &Server{AnthropicURL: base, OpenAIURL: base + "/v1", scripts: map[string]Script{}, used: map[string]Usage{}}
 	mux := http.NewServeMux()
-	for path, p := range map[string]protocol{"POST /v1/messages": anthropic{}, "POST /v1/chat/completions": openAI{}} {
+	for path, p := range map[string]protocol{"POST /v1/messages": anthropic{}, "POST /v1/chat/completions": chat{}, "POST /v1/responses": responses{}} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) {
 			box.Faults.Serve(w, r, fault.Endpoint{
 				Op:     OpAsk,
@@ -71,7 +73,7 @@ func (s *Server) Env() map[string]string {
 	}
 }
 
-// Script makes a script answer to a model name, on both protocols.
+// Script makes a script answer to a model name, on every API.
 func (s *Server) Script(name string, script Script) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,7 +116,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, p protocol) {
 	s.mu.Lock()
 	script := s.scripts[name]
 	s.mu.Unlock()
-	if script == nil {
+	if script == nil || slices.Contains(retired, name) {
 		refuse(http.StatusNotFound, "model_not_found", "model: "+name)
 		return
 	}
@@ -132,6 +134,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, p protocol) {
 	s.mu.Unlock()
 	send(w, http.StatusOK, p.reply(name, c, reply))
 }
+
+var retired = []string{"claude-sonnet-4-5", "gpt-5"}
+
+// sign stands for a provider's signature.
+func sign(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
 
 func (c Conversation) billed(r Reply) int { return min(r.tokens(), c.MaxTokens) }
 
