@@ -74,6 +74,10 @@ func (q *question) compose(c *conversation) error {
 		if n <= c.Elided {
 			t.elide()
 		}
+		if c.Elided > 0 {
+			// These do not say what their signatures cover, as an original does.
+			t.Reply.Message.Thoughts = nil
+		}
 		q.request.Messages = append(q.request.Messages, t.Reply.Message, t.Answer)
 	}
 	if q.estimate = q.request.Estimate(); c.Context > 0 {
@@ -85,7 +89,6 @@ func (q *question) compose(c *conversation) error {
 // elide keeps the start of each result, where its verdict is.
 func (t *turn) elide() {
 	const kept = 300
-	t.Reply.Message.Thoughts = nil
 	for i, result := range t.Answer.Results {
 		if len(result.Text) > 2*kept {
 			t.Answer.Results[i].Text = task.ClipText(result.Text, kept) + " [The rest was removed to make room.]"

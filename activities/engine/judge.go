@@ -92,10 +92,7 @@ func (a *Activities) judge(ctx context.Context, by caller, in wire.JudgeInput) (
 // for reasoning and a code fence around the object, but not for a second object:
 // that could be a verdict quoted from the materials.
 func parseJudgement(reply model.Reply, judgement task.Judgement) *task.Judgement {
-	text := strings.TrimSpace(reply.Message.Text)
-	if _, after, ok := strings.Cut(text, "</think>"); ok && strings.HasPrefix(text, "<think>") {
-		text = after
-	}
+	text := reply.Message.Text
 	start, end := strings.Index(text, "{"), strings.LastIndex(text, "}")
 	var said struct {
 		Reasons    []string
