@@ -22,6 +22,9 @@ import (
 type Connection struct {
 	// Name is the first half of each operation's name.
 	Name string
+	// Identity is equal for connections that reach the same system with the same
+	// credentials, which the policy then treats as one. Make it with [IdentityOf].
+	Identity string
 	// Secrets are struck from every message and value that the connection returns.
 	Secrets []string
 	// Sensitive makes what is read here count against a task's privacy budget.
@@ -69,6 +72,10 @@ type Write[A any] struct {
 	Amount func(args A) task.Money
 	// Lane names what [Limits.LaneRate] counts by, such as a Slack channel.
 	Lane func(args A) string
+	// Canonical is for arguments that can be spelled in several ways.
+	Canonical Canonical[A]
+	// DeniedAs makes a policy's deny of another write cover this one too.
+	DeniedAs *Equivalent[A]
 	// Schema replaces the JSON Schema that is inferred from A.
 	Schema task.Value
 
@@ -93,6 +100,8 @@ type Read[A any] struct {
 	Summary string
 	Read    evidence.Reader[A]
 	Schema  task.Value
+	// Canonical is for arguments that can be spelled in several ways.
+	Canonical Canonical[A]
 
 	// Validate refuses arguments for a declared read, whose type cannot do so.
 	Validate func(args task.Value) error
@@ -130,7 +139,7 @@ func AddRead[A any](c *Connection, name string, read Read[A]) {
 		c.fail(name, errors.New("Read is nil"))
 	}
 	op := addOperation[A](c, name, task.Operation{Kind: task.KindRead, Summary: read.Summary, Schema: read.Schema})
-	op.escape = read.Escape
+	op.escape, op.canonical = read.Escape, read.Canonical.untyped()
 	op.plan = func(raw task.Value) (Plan, error) {
 		_, err := decodeArgs[A](raw)
 		if err == nil && read.Validate != nil {
@@ -159,6 +168,9 @@ type Operation struct {
 	read    func(ctx context.Context, args task.Value) (evidence.Object, error)
 	escape  func(template task.Value) task.Value
 	around  func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding
+
+	canonical func(ctx context.Context, args task.Value) (task.Value, error)
+	deniedAs  *Equivalent[task.Value]
 }
 
 // Plan is what valid arguments say about a write before it is sent.
@@ -187,7 +199,7 @@ func addWrite[A any](c *Connection, name string, write Write[A]) *Operation {
 		}
 		return planned, err
 	}
-	op.around = write.Around
+	op.around, op.canonical, op.deniedAs = write.Around, write.Canonical.untyped(), write.DeniedAs.untyped()
 	op.send = func(ctx context.Context, raw task.Value, key string) task.Reply {
 		args, err := decodeArgs[A](raw)
 		if err != nil {

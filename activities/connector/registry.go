@@ -22,16 +22,20 @@ type Registry struct {
 	operations map[string]*Operation
 	secrets    *scrubber
 	hidden     map[string][]string
+	identities map[string][]*Connection
 }
 
 var _ task.Catalog = (*Registry)(nil)
 
 // NewRegistry gathers connections, and reports every mistake in their definitions.
 func NewRegistry(connections ...*Connection) (*Registry, error) {
-	r := &Registry{operations: map[string]*Operation{}, secrets: newScrubber(connections), hidden: map[string][]string{}}
+	r := &Registry{operations: map[string]*Operation{}, secrets: newScrubber(connections), hidden: map[string][]string{}, identities: map[string][]*Connection{}}
 	var errs []error
 	for _, c := range connections {
 		errs = append(errs, c.errs...)
+		if c.Identity != "" {
+			r.identities[c.Identity] = append(r.identities[c.Identity], c)
+		}
 		if len(c.Hide) > 0 {
 			r.hidden[c.Name] = c.Hide
 		}

@@ -86,6 +86,8 @@ type conversation struct {
 	brief    *brief
 	// last is nil before the first reply.
 	last *turn
+	// allowances is set while the conversation advances.
+	allowances allowances
 }
 
 func (a *Activities) loadConversation(tx *ledger.Tx, t *ledger.Task, step string) (c *conversation, err error) {
@@ -135,20 +137,22 @@ func (a *Activities) openAgent(ctx context.Context, by caller, in wire.OpenAgent
 	} else if err != nil {
 		return out, err
 	}
-	err = a.update(ctx, by, func(tx *ledger.Tx, t *ledger.Task) error {
-		if err := startConversation(tx, t, in.Step, fresh, disclosure); err != nil {
-			return err
-		}
-		c, err := a.loadConversation(tx, t, in.Step)
-		if err != nil {
-			return err
-		}
-		c.reopen()
-		if out, err = c.advance(); err != nil {
-			return err
-		}
-		out.Claims = c.Claims
-		return c.store()
+	err = a.withAllowances(ctx, func(judged allowances) error {
+		return a.update(ctx, by, func(tx *ledger.Tx, t *ledger.Task) error {
+			if err := startConversation(tx, t, in.Step, fresh, disclosure); err != nil {
+				return err
+			}
+			c, err := a.loadConversation(tx, t, in.Step)
+			if err != nil {
+				return err
+			}
+			c.reopen()
+			if out, err = c.advance(judged); err != nil {
+				return err
+			}
+			out.Claims = c.Claims
+			return c.store()
+		})
 	})
 	return out, err
 }
@@ -196,23 +200,26 @@ func (c *conversation) reopen() {
 }
 
 func (a *Activities) advanceAgent(ctx context.Context, by caller, in wire.AdvanceInput) (out wire.Advanced, err error) {
-	err = a.converse(ctx, by, in.Step, func(c *conversation) error {
-		if in.Report != nil && c.awaits(in.Number) && c.Stop == nil {
-			if err := c.hear(*in.Report); err != nil {
-				return err
+	err = a.withAllowances(ctx, func(judged allowances) error {
+		return a.converse(ctx, by, in.Step, func(c *conversation) error {
+			if in.Report != nil && c.awaits(in.Number) && c.Stop == nil {
+				if err := c.hear(*in.Report); err != nil {
+					return err
+				}
 			}
-		}
-		out, err = c.advance()
-		if report := in.Report; out.Stop != nil || out.Move.Kind == wire.MoveFinish || report != nil && len(report.Unmet) > 0 {
-			out.Claims = c.Claims
-		}
-		return err
+			out, err = c.advance(judged)
+			if report := in.Report; out.Stop != nil || out.Move.Kind == wire.MoveFinish || report != nil && len(report.Unmet) > 0 {
+				out.Claims = c.Claims
+			}
+			return err
+		})
 	})
 	return out, err
 }
 
 // advance answers the model's calls until one needs the workflow.
-func (c *conversation) advance() (wire.Advanced, error) {
+func (c *conversation) advance(judged allowances) (wire.Advanced, error) {
+	c.allowances = judged
 	for c.Move == nil && c.Stop == nil {
 		if c.last == nil || c.last.answered() {
 			c.endTurn()

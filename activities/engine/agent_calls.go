@@ -111,15 +111,13 @@ func (c *conversation) takeTool(index int, chosen task.Value) error {
 		return c.refuse("Not carried out: %s", c.registry.Scrub(err.Error()))
 	}
 	c.last.Usable = true
-	if tool.Allow != "" {
-		scope := c.brief.Scope
-		scope.Args = args
-		if allowed, _ := scope.Test(tool.Allow); !allowed { // One that cannot be evaluated allows nothing.
-			return c.refuse("Not carried out: the task allows this call only if %s", tool.Allow)
-		}
+	op, _ := c.registry.Operation(tool.Use)
+	if objection, err := c.objection(tool, op.Kind, args); err != nil {
+		return err
+	} else if objection != "" {
+		return c.refuse("%s", objection)
 	}
 
-	op, _ := c.registry.Operation(tool.Use)
 	identity := identityOf(tool.Use, args)
 	if op.Kind == task.KindWrite && !tool.Repeatable {
 		if earlier, err := c.repeated(c.Made[identity]); err != nil {

@@ -5,7 +5,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
@@ -15,9 +14,7 @@ import (
 type claim struct {
 	wire.WriteInput
 	caller
-	op      *connector.Operation
-	plan    connector.Plan
-	once    []string
+	ruling
 	breaker Breaker
 	// prior and existing are what the target held just now.
 	prior    string
@@ -46,6 +43,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 	}
 	if tally.Sends == 0 {
 		w.Spec, w.Traits, w.Target, w.Money = c.Spec, c.op.Traits, c.plan.Target, c.plan.Money
+		w.Canonical = c.respelled()
 	}
 	w.Approvals, w.Ended, w.Clear, w.Word, w.Doubt = c.Approvals, nil, false, nil, nil
 	if tally.NoEffect() {
@@ -61,7 +59,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 	case c.existing != nil:
 		c.send.Reply, c.send.RepliedAt = task.Reply{Class: task.ReplyReplayed, Code: foundFirst, Ref: c.existing.Ref}, c.send.ClaimedAt
 	default:
-		if err := errors.Join(c.checkMoney(t, w), c.checkCircuit(tx, w, tally)); err != nil {
+		if err := errors.Join(c.checkMoney(t, w), c.checkRoom(tx, w), c.checkCircuit(tx, w, tally)); err != nil {
 			return err
 		}
 	}
@@ -73,7 +71,16 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 		t.Undoing = c.Failure
 	}
 	charge(t, w)
-	return errors.Join(tx.PutWrite(w), tx.PutTask(t))
+	return errors.Join(c.count(tx, w), tx.PutWrite(w), tx.PutTask(t))
+}
+
+// checkRoom refuses a write that is over one of the policy's limits.
+func (c *claim) checkRoom(tx *ledger.Tx, w *ledger.Write) error {
+	gates, err := c.checkLimits(tx, w)
+	if len(gates) > 0 {
+		return refuse(task.StatusBlocked, task.CodePolicy, "the write is over a limit of the worker's policy, and has no approval for that")
+	}
+	return err
 }
 
 // checkTurn refuses a send that is out of turn, called off, or no longer safe.
@@ -98,7 +105,7 @@ func (c *claim) checkTurn(t *ledger.Task, w *ledger.Write, tally task.Tally) err
 
 // holdOnce takes each once key, or returns the write whose effect to share.
 func (c *claim) holdOnce(tx *ledger.Tx, w *ledger.Write) (adopt *ledger.Write, err error) {
-	var free []string
+	var free []ledger.Once
 	for _, once := range c.once {
 		key, err := tx.Hold(w, once)
 		if err != nil {
@@ -119,8 +126,8 @@ func (c *claim) holdOnce(tx *ledger.Tx, w *ledger.Write) (adopt *ledger.Write, e
 		switch {
 		case !holder.Stands(), holder.VendorKey() == w.VendorKey():
 			free = append(free, once)
-		case holder.Operation != c.Operation || holder.Args != c.Args || !w.Tally().NoEffect():
-			return nil, refuse(task.StatusBlocked, task.CodeOnceHeld, "once %q is held by %s, which is a different write", once, holder.Key)
+		case !c.isSameWrite(holder) || !w.Tally().NoEffect():
+			return nil, refuse(task.StatusBlocked, task.CodeOnceHeld, "once %q is held by %s, which is a different write", once.Key, holder.Key)
 		case inFlight(holder, c.send.ClaimedAt):
 			// The longer the holder has taken, the less often it is worth asking.
 			pause := min(max(c.send.ClaimedAt.Sub(holder.ClaimedAt())/2, task.Backoff(1)), time.Hour)

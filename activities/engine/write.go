@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/readback/readback/activities/connector"
@@ -41,7 +40,7 @@ func (a *Activities) write(ctx context.Context, c caller, in wire.WriteInput) (w
 }
 
 func (a *Activities) claimAndSend(ctx context.Context, c caller, in wire.WriteInput) (task.Reply, error) {
-	claim, err := a.permit(c, in)
+	claim, err := a.permit(ctx, c, in)
 	if err != nil {
 		return task.Reply{}, err
 	}
@@ -70,29 +69,23 @@ func (a *Activities) claimAndSend(ctx context.Context, c caller, in wire.WriteIn
 }
 
 // permit holds a write to this worker's operations and policy.
-func (a *Activities) permit(c caller, in wire.WriteInput) (*claim, error) {
-	op, err := a.registry.Find(in.Operation, task.KindWrite)
+func (a *Activities) permit(ctx context.Context, c caller, in wire.WriteInput) (*claim, error) {
+	ruling, err := a.rule(ctx, c.Ref, in.Spec)
 	if err != nil {
-		return nil, refuse(task.StatusBlocked, task.CodeNotConfigured, "%v", err)
+		return nil, err
 	}
-	planned, err := op.Check(in.Args)
-	if err != nil {
-		return nil, refuse(task.StatusFailed, task.CodeInvalidArguments, "%s: %s", in.Operation, a.registry.Scrub(err.Error()))
-	}
-	if op.Traits.Generic && op.Verify == nil && in.Verify == nil {
+	if ruling.op.Traits.Generic && ruling.op.Verify == nil && in.Verify == nil {
 		return nil, refuse(task.StatusBlocked, task.CodeNotConfigured, "%s has no verify, so it could not be read back", in.Operation)
 	}
-	ruling := in.Ruling(a.options.Policy)
-	if ruling.Denied != "" {
-		return nil, refuse(task.StatusBlocked, task.CodePolicy, "%s", ruling.Denied)
+	if ruling.denied != "" {
+		return nil, refuse(task.StatusBlocked, task.CodePolicy, "%s", ruling.denied)
 	}
-	for _, gate := range ruling.Gates {
+	for _, gate := range ruling.gates {
 		if !gate.PassedBy(in.Approvals) {
-			return nil, refusal{wire.Refusal{Policy: a.options.Policy}}
+			return nil, refusal{wire.Refusal{Policy: a.policyAsking(in.Spec, ruling.gates)}}
 		}
 	}
-	// Sorted, so that two claims cannot lock the same keys in opposite orders.
-	return &claim{WriteInput: in, caller: c, op: op, plan: planned, once: slices.Sorted(slices.Values(ruling.Once)), breaker: a.options.Breaker}, nil
+	return &claim{WriteInput: in, caller: c, ruling: ruling, breaker: a.options.Breaker}, nil
 }
 
 // lookFirst reads the target before a send: for money, in case the key has

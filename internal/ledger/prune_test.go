@@ -45,7 +45,7 @@ func (o oldTask) store(t *testing.T, tx *Tx) {
 	require.NoError(t, Record.Put(tx, w.Ref(), task.Record{}))
 	require.NoError(t, ResultOf("look").Put(tx, w.Ref(), Result{}))
 	if o.holds {
-		_, err := tx.Hold(w, "order-1")
+		_, err := tx.Hold(w, OnceOf(w.Operation, "order-1"))
 		require.NoError(t, err)
 	}
 	if o.letter != nil {

@@ -189,14 +189,23 @@ func (tx *Tx) exists(query string, args ...any) (bool, error) {
 	return err == nil, err
 }
 
+// Once is a once key on the connection that it is held under.
+type Once struct{ Connection, Key string }
+
+// OnceOf is a once key on the connection of an operation.
+func OnceOf(operation, key string) Once {
+	connection, _, _ := strings.Cut(operation, ".")
+	return Once{Connection: connection, Key: key}
+}
+
 // Hold locks a once key, and gives it to w if nobody has held it. It returns
 // the holder's vendor key.
-func (tx *Tx) Hold(w *Write, once string) (string, error) {
+func (tx *Tx) Hold(w *Write, once Once) (string, error) {
 	return scalar[string](tx, `INSERT INTO onces (digest, holder) VALUES ($1, $2)
-		ON CONFLICT (digest) DO UPDATE SET holder = onces.holder RETURNING holder`, digest(w.Connection(), once), w.VendorKey())
+		ON CONFLICT (digest) DO UPDATE SET holder = onces.holder RETURNING holder`, digest(once.Connection, once.Key), w.VendorKey())
 }
 
 // TakeOver gives w a once key that [Tx.Hold] has locked.
-func (tx *Tx) TakeOver(w *Write, once string) error {
-	return tx.exec(`UPDATE onces SET holder = $2 WHERE digest = $1`, digest(w.Connection(), once), w.VendorKey())
+func (tx *Tx) TakeOver(w *Write, once Once) error {
+	return tx.exec(`UPDATE onces SET holder = $2 WHERE digest = $1`, digest(once.Connection, once.Key), w.VendorKey())
 }

@@ -46,6 +46,9 @@ type Spec struct {
 	Timeout   task.Duration `json:"timeout"`
 	Settle    task.Duration `json:"settle"`
 	Once      string        `json:"once,omitempty"`
+	// OnceTemplate is what gave Once, if that uses args. The claim renders it in
+	// Scope with their canonical form, and holds that key too.
+	OnceTemplate string `json:"once_template,omitempty"`
 
 	Expect string      `json:"expect,omitempty"`
 	Verify *task.Check `json:"verify,omitempty"`

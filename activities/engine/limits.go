@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/task"
+)
+
+// limit is a rule's limit as it applies to one write.
+type limit struct {
+	task.Limit
+	rule    task.Rule
+	counter ledger.Counter
+}
+
+// limitOf names the counter by which writes the rule counts, and not by how
+// many it allows. So a limit that is raised or lowered remembers what is used.
+func limitOf(rule task.Rule, key string) limit {
+	return limit{Limit: *rule.Limit, rule: rule, counter: ledger.CounterOf(rule.Match, rule.If, rule.Limit.Key, key)}
+}
+
+// checkLimits holds a write that is about to be sent to its limits, which stay
+// locked until the claim commits. It refuses a write that is over a limit, or
+// returns the gates that the write must pass for being so.
+//
+// Call it after taking the once keys, and not for a write that sends nothing.
+func (r ruling) checkLimits(tx *ledger.Tx, w *ledger.Write) (gates []task.Gate, err error) {
+	for _, l := range r.limits {
+		uses, err := tx.Uses(l.counter, tx.Now().Add(-l.Per.Std()))
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(uses, func(use ledger.Use) bool { return use.VendorKey == w.VendorKey() }) {
+			continue // A resend has its room already.
+		}
+		switch excess := l.excess(uses, w.Money); {
+		case excess == "":
+		case l.rule.Approve == nil:
+			return nil, refuse(task.StatusBlocked, task.CodePolicy, "%s", explained(l.rule, "the worker's policy allows "+l.allowance()+"; "+excess))
+		default:
+			gates = append(gates, l.gate())
+		}
+	}
+	return gates, nil
+}
+
+// count puts a claimed write on its limits' counters, unless it shares another's effect.
+// [ledger.Tx.PutWrite] must follow.
+func (r ruling) count(tx *ledger.Tx, w *ledger.Write) error {
+	if w.Adopted != nil {
+		return nil
+	}
+	// Of the limits that share a counter the longest comes last, and so says how long to keep the use.
+	for _, l := range r.limits {
+		if err := tx.Count(w, l.counter, l.Per.Std()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// excess says why one more write does not fit and when it will, or is empty.
+func (l limit) excess(uses []ledger.Use, more task.Money) string {
+	countsMoney := l.Money != nil && more.Amount > 0
+	fits := func(writes int, amount int64) bool {
+		return (l.Count == nil || writes < *l.Count) && (!countsMoney || amount <= l.Money[more.Currency]-more.Amount)
+	}
+	// Going back in time, the first use that leaves no room is the last that must expire.
+	var writes int
+	var amount int64
+	var roomAt time.Time
+	for _, use := range slices.Backward(uses) {
+		if writes++; use.Money.Currency == more.Currency {
+			amount = addMoney(amount, use.Money.Amount)
+		}
+		if roomAt.IsZero() && !fits(writes, amount) {
+			roomAt = use.ClaimedAt.Add(l.Per.Std())
+		}
+	}
+	if fits(writes, amount) {
+		return ""
+	}
+
+	var used []string
+	if l.Count != nil {
+		used = append(used, fmt.Sprintf("%d of %d writes", writes, *l.Count))
+	}
+	needed := "this write"
+	if countsMoney {
+		used = append(used, fmt.Sprintf("%d of %d %s", amount, l.Money[more.Currency], more.Currency))
+		needed = fmt.Sprintf("%d %s more", more.Amount, more.Currency)
+	}
+	if !fits(0, 0) {
+		return fmt.Sprintf("%s are used, and there will never be room for %s", strings.Join(used, " and "), needed)
+	}
+	roomAt = roomAt.Add(time.Second - 1).Truncate(time.Second)
+	return fmt.Sprintf("%s are used, and there is room for %s at %s", strings.Join(used, " and "), needed, roomAt.Format(time.RFC3339))
+}
+
+func (l limit) allowance() string {
+	if l.Key != "" {
+		return fmt.Sprintf("%s for each key of %s", l.Limit, l.rule.Match)
+	}
+	return fmt.Sprintf("%s for %s", l.Limit, l.rule.Match)
+}
+
+// gate has no running total in its question, so that an answer outlasts other tasks' writes.
+func (l limit) gate() task.Gate {
+	gate := *l.rule.Approve
+	if gate.Question == "" {
+		gate.Question = "This write is over the limit of " + l.allowance() + ". Send it anyway?"
+	}
+	return gate
+}

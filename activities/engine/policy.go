@@ -1,0 +1,247 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// ruling is all that a worker's operations and policy say about one write.
+type ruling struct {
+	op *connector.Operation
+	// plan has the canonical target.
+	plan connector.Plan
+	// names are those of the operation on every connection with the same credentials.
+	names []string
+	// args are canonical if anything depends on that, and otherwise as written.
+	args, written task.Value
+
+	// denied says why the write may not be sent. The fields below are then incomplete.
+	denied string
+	// gates must all be passed. Those of limits come from [ruling.checkLimits].
+	gates []task.Gate
+	// once and limits are sorted, so that two claims cannot lock them in opposite orders.
+	once   []ledger.Once
+	limits []limit
+}
+
+// rule holds a write to this worker's operations and policy. It may read from
+// the target, so it is called outside any ledger transaction.
+//
+// The error is a [refusal] if the worker lacks the operation, if the arguments
+// are wrong, or if their canonical form is needed and cannot be had.
+func (a *Activities) rule(ctx context.Context, ref ledger.Ref, spec wire.Spec) (ruling, error) {
+	op, err := a.registry.Find(spec.Operation, task.KindWrite)
+	if err != nil {
+		return ruling{}, refuse(task.StatusBlocked, task.CodeNotConfigured, "%v", err)
+	}
+	r := ruling{op: op, names: a.registry.Names(op), args: spec.Args, written: spec.Args}
+	if r.plan, err = op.Check(spec.Args); err != nil {
+		return r, refuse(task.StatusFailed, task.CodeInvalidArguments, "%s: %s", spec.Operation, a.registry.Scrub(err.Error()))
+	}
+	var onceScope task.Scope
+	if spec.OnceTemplate != "" && op.HasCanonical() {
+		if onceScope, err = a.hydrate(ctx, ref, spec.Scope.Only(task.UsesOf(task.ValueOf(spec.OnceTemplate)))); err != nil {
+			return r, err
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(spec.Timeout.Std(), task.DefaultTimeout))
+	defer cancel()
+	args := newSpelling(op, spec.Args)
+	if r.denied, err = a.denial(ctx, args); err != nil || r.denied != "" || spec.Role == wire.RoleNotify {
+		return r, err // A notice can be denied, but asking about a question would never end.
+	}
+	for _, rule := range a.options.Policy {
+		if r.denied == "" && !rule.Deny && slices.ContainsFunc(r.names, rule.Matches) && applies(ctx, rule, args) {
+			r.denied = explained(rule, r.add(ctx, rule, args, spec.Once != ""))
+		}
+	}
+	r.addOwnOnce(ctx, spec, onceScope, args)
+	r.settle(ctx, args)
+	if args.failure != nil {
+		return ruling{}, a.unspelled(spec.Operation, args.failure)
+	}
+	return r, nil
+}
+
+// denial says why a deny rule forbids a write, or a write with the same effect.
+func (a *Activities) denial(ctx context.Context, own *spelling) (string, error) {
+	calls := []*spelling{own}
+	if other, argsOf := a.registry.DeniedAs(own.op); other != nil {
+		calls = append(calls, newSpelling(other, argsOf(own.written)))
+	}
+	var failure error
+	for _, call := range calls {
+		names := a.registry.Names(call.op)
+		for _, rule := range a.options.Policy {
+			matched := slices.IndexFunc(names, rule.Matches)
+			if !rule.Deny || matched < 0 {
+				continue
+			}
+			// What is denied as it is written is denied even while the target is down.
+			if appliesAsWritten(rule, call) || applies(ctx, rule, call) && call.failure == nil {
+				why := "the worker's policy denies " + own.op.Name
+				if !rule.Matches(own.op.Name) {
+					why = fmt.Sprintf("the worker's policy denies %s, which covers %s", names[matched], own.op.Name)
+				}
+				return explained(rule, why), nil
+			}
+		}
+		failure = cmp.Or(failure, call.failure)
+	}
+	if failure != nil {
+		return "", a.unspelled(own.op.Name, failure)
+	}
+	return "", nil
+}
+
+// applies reports whether a rule's if is true of the arguments in either form,
+// or cannot tell. Otherwise a task could slip past it by a spelling, or by
+// leaving an argument out.
+func applies(ctx context.Context, rule task.Rule, args *spelling) bool {
+	if written := appliesAsWritten(rule, args); written || !args.op.HasCanonical() {
+		return written
+	}
+	holds, err := args.test(ctx, task.Scope{}, rule.If)
+	return holds || err != nil
+}
+
+func appliesAsWritten(rule task.Rule, args *spelling) bool {
+	if rule.If == "" {
+		return true
+	}
+	holds, err := task.Scope{Args: args.written}.Test(rule.If)
+	return holds || err != nil
+}
+
+// explained adds a rule's reason to a refusal, if there is one.
+func explained(rule task.Rule, refusal string) string {
+	if refusal == "" || rule.Reason == "" {
+		return refusal
+	}
+	return refusal + ": " + rule.Reason
+}
+
+// add takes in a rule that applies, or says why the write cannot meet it.
+func (r *ruling) add(ctx context.Context, rule task.Rule, args *spelling, hasOwnOnce bool) (denied string) {
+	if rule.RequireOnce && !hasOwnOnce {
+		return fmt.Sprintf("the worker's policy needs once on every %s step", r.op.Name)
+	}
+	if rule.Once != "" {
+		keys, err := args.render(ctx, task.Scope{}, rule.Once)
+		if err != nil {
+			return fmt.Sprintf("the worker's policy cannot make its once key for %s: %v", r.op.Name, err)
+		}
+		// Under every name, since a key may have been taken before the others existed.
+		for _, name := range r.names {
+			r.hold(name, keys...)
+		}
+	}
+	switch {
+	case rule.Limit != nil:
+		keys := []string{""}
+		if rule.Limit.Key != "" {
+			var err error
+			if keys, err = args.render(ctx, task.Scope{}, rule.Limit.Key); err != nil {
+				return fmt.Sprintf("the worker's policy cannot make the key of its limit for %s: %v", r.op.Name, err)
+			}
+		}
+		r.limits = append(r.limits, limitOf(rule, keys[0]))
+	case rule.Approve != nil:
+		r.gates = append(r.gates, *rule.Approve)
+	}
+	return ""
+}
+
+func (r *ruling) addOwnOnce(ctx context.Context, spec wire.Spec, scope task.Scope, args *spelling) {
+	if spec.Once == "" {
+		return
+	}
+	r.hold(r.op.Name, spec.Once)
+	if spec.OnceTemplate == "" || !r.op.HasCanonical() {
+		return
+	}
+	// If no form renders here, the key that the workflow made still holds.
+	if keys, _ := args.render(ctx, scope, spec.OnceTemplate); len(keys) > 0 && keys[0] != "" {
+		r.hold(r.op.Name, keys[0])
+	}
+}
+
+func (r *ruling) hold(operation string, keys ...string) {
+	for _, key := range keys {
+		r.once = append(r.once, ledger.OnceOf(operation, key))
+	}
+}
+
+// settle puts the locks in order, and looks up the canonical form if the target or an adoption needs it.
+func (r *ruling) settle(ctx context.Context, args *spelling) {
+	slices.SortFunc(r.once, func(a, b ledger.Once) int {
+		return cmp.Or(cmp.Compare(a.Connection, b.Connection), cmp.Compare(a.Key, b.Key))
+	})
+	r.once = slices.Compact(r.once)
+	slices.SortStableFunc(r.limits, func(a, b limit) int { return cmp.Or(cmp.Compare(a.counter, b.counter), cmp.Compare(a.Per, b.Per)) })
+	if r.denied != "" || len(args.known) == 0 && len(r.once) == 0 && r.plan.Target == "" {
+		return
+	}
+	if r.args = args.canonical(ctx); r.args != r.written {
+		if plan, err := r.op.Check(r.args); err == nil {
+			r.plan.Target = plan.Target
+		}
+	}
+}
+
+// respelled is what [ledger.Write.Canonical] keeps.
+func (r ruling) respelled() task.Value {
+	if r.args == r.written {
+		return task.Value{}
+	}
+	return r.args
+}
+
+// isSameWrite reports whether the holder of a once key asked for this very effect.
+func (r ruling) isSameWrite(holder *ledger.Write) bool {
+	return slices.Contains(r.names, holder.Operation) && (holder.Args == r.written || cmp.Or(holder.Canonical, holder.Args) == r.args)
+}
+
+// guarded names the writes that some rule may apply to. For any other, [Activities.rule]
+// finds no denial, no gate, no limit and no once key but the step's own.
+func (a *Activities) guarded() []string {
+	var guarded []string
+	for _, about := range a.registry.Operations() {
+		op, err := a.registry.Find(about.Name, task.KindWrite)
+		if err != nil {
+			continue
+		}
+		names, deniedAs := a.registry.Names(op), []string(nil)
+		if other, _ := a.registry.DeniedAs(op); other != nil {
+			deniedAs = a.registry.Names(other)
+		}
+		if slices.ContainsFunc(a.options.Policy, func(rule task.Rule) bool {
+			return slices.ContainsFunc(names, rule.Matches) || rule.Deny && slices.ContainsFunc(deniedAs, rule.Matches)
+		}) {
+			guarded = append(guarded, op.Name)
+		}
+	}
+	return guarded
+}
+
+// policyAsking returns the worker's policy with a rule added for each gate that
+// [task.Policy.Apply] would not find for this write. It is for a workflow that
+// learns of gates by applying a policy to the arguments as written.
+func (a *Activities) policyAsking(spec wire.Spec, gates []task.Gate) task.Policy {
+	policy, found := slices.Clone(a.options.Policy), spec.Ruling(a.options.Policy).Gates
+	for _, gate := range gates {
+		if !slices.ContainsFunc(found, func(g task.Gate) bool { return task.ValueOf(g) == task.ValueOf(gate) }) {
+			// JSON is a CEL literal. One that is too long cannot be evaluated, and so applies too.
+			policy = append(policy, task.Rule{Match: spec.Operation, If: "args == " + spec.Args.String(), Approve: &gate})
+		}
+	}
+	return policy
+}
