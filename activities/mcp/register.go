@@ -1,0 +1,18 @@
+package mcp
+
+import (
+	"cmp"
+
+	"github.com/readback/readback/activities/connector"
+)
+
+func init() {
+	connector.Register("mcp", connector.Type[Config]{
+		Open: New,
+		ResolvePaths: func(c *Config, resolve func(string) string) {
+			if c.Command != nil {
+				c.Dir = resolve(cmp.Or(c.Dir, "."))
+			}
+		},
+	})
+}

@@ -1,0 +1,15 @@
+package salesforce
+
+import (
+	"context"
+
+	"github.com/readback/readback/activities/connector"
+)
+
+func init() {
+	connector.Register("salesforce", connector.Type[Config]{
+		Open: func(_ context.Context, name string, c Config) (*connector.Connection, error) {
+			return New(name, c)
+		},
+	})
+}
