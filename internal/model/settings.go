@@ -133,6 +133,8 @@ func (s *Set) resolve(name string) (Config, error) {
 		c.Name = cmp.Or(c.Name, name)
 	}
 	switch known := s.providers[c.Provider] != nil; {
+	case !known && apis[c.Provider] != nil:
+		return c, fmt.Errorf("this worker was built without the provider %s; its program must import Readback's worker/models/%[1]s", c.Provider)
 	case !known && listed:
 		return c, errors.New("provider must be anthropic or openai")
 	case !known || c.Name == "":

@@ -21,20 +21,15 @@ import (
 	"github.com/readback/readback/activities/engine"
 	"github.com/readback/readback/internal/codec"
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/limiter"
 	"github.com/readback/readback/internal/polling"
 	"github.com/readback/readback/internal/telemetry"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
+	"github.com/readback/readback/worker/internal/assembly"
 	"github.com/readback/readback/workflows"
 )
 
-const (
-	// shares is how many connections must hang before a worker has no slot left.
-	shares = 4
-
-	flushTimeout = 5 * time.Second
-)
+const flushTimeout = 5 * time.Second
 
 // Options say what a worker runs and where.
 type Options struct {
@@ -94,37 +89,24 @@ func (w *Worker) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	built, err := settings.Build(ctx, w.options.Connections...)
+	parts, err := assembly.Open(ctx, settings, w.options.Connections)
 	if err != nil {
 		return err
 	}
-	w.onStop("the connections", built.Close)
-	if w.ledger, err = ledger.Open(ctx, cmp.Or(settings.Ledger, config.DefaultLedger)); err != nil {
-		return settings.Errorf("ledger", "%v", err)
-	}
-	w.onStop("the ledger", w.ledger.Close)
-	if err := w.observe(ctx, built.Registry); err != nil {
+	w.ledger = parts.Ledger
+	w.onStop("the ledger and the connections", parts.Close)
+	if err := w.observe(ctx, parts.Registry); err != nil {
 		return err
 	}
 	if err := w.dial(ctx); err != nil {
 		return err
 	}
-	indexed, err := w.hasSearchAttributes(ctx)
+	indexed, err := assembly.HasSearchAttributes(ctx, w.client, w.options.Temporal.Namespace, w.log)
 	if err != nil {
 		return err
 	}
 	w.warnOfStrangers(ctx)
-	w.activities, err = engine.New(engine.Options{
-		Registry:         built.Registry,
-		Observer:         w.telemetry.Observer,
-		Ledger:           w.ledger,
-		Models:           built.Models,
-		Policy:           settings.Policy,
-		Approvers:        approvers(settings),
-		Breaker:          engine.Breaker{Failures: settings.Breaker.Failures, Cooldown: settings.Breaker.Cooldown.Std()},
-		Limiter:          limiter.New(settings.Worker.Concurrency / shares),
-		SearchAttributes: indexed,
-	})
+	w.activities, err = parts.Activities(w.telemetry.Observer, indexed)
 	if err != nil {
 		return err
 	}
@@ -162,14 +144,6 @@ func (w *Worker) observe(ctx context.Context, registry *connector.Registry) (err
 		return w.telemetry.Shutdown(ctx)
 	})
 	return nil
-}
-
-func approvers(settings config.Config) map[string]engine.Approver {
-	all := map[string]engine.Approver{}
-	for name, approver := range settings.Approvers {
-		all[name] = engine.Approver(approver)
-	}
-	return all
 }
 
 func (w *Worker) poll() error {

@@ -2,18 +2,14 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
 	"github.com/readback/readback/internal/peers"
-	"github.com/readback/readback/task"
 )
 
 const dialTimeout = 30 * time.Second
@@ -46,25 +42,6 @@ func (w *Worker) dial(ctx context.Context) (err error) {
 func onThisHost(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
-}
-
-// hasSearchAttributes asks by using them. Temporal Cloud does not let a worker list them.
-func (w *Worker) hasSearchAttributes(ctx context.Context) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	namespace := w.options.Temporal.Namespace
-	_, err := w.client.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{
-		Query: fmt.Sprintf("%s = 'none' AND %s = true", task.AttributeStatus, task.AttributeNeedsHuman),
-	})
-	if _, missing := errors.AsType[*serviceerror.NamespaceNotFound](err); missing {
-		return false, fmt.Errorf("the Temporal server has no namespace %q; create it, or set TEMPORAL_NAMESPACE", namespace)
-	}
-	if err != nil {
-		w.log.Warn("tasks will run, but cannot be filtered by status in Temporal's web UI", "error", err, "fix", fmt.Sprintf(
-			"temporal operator search-attribute create --namespace %s --name %s --type Keyword --name %s --type Bool, then restart the workers",
-			namespace, task.AttributeStatus, task.AttributeNeedsHuman))
-	}
-	return err == nil, nil
 }
 
 // warnOfStrangers only warns, since Temporal lists a worker for minutes after it has stopped.

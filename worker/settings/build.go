@@ -1,4 +1,4 @@
-package config
+package settings
 
 import (
 	"context"
@@ -9,8 +9,6 @@ import (
 
 	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/model"
-	"github.com/readback/readback/internal/model/anthropic"
-	"github.com/readback/readback/internal/model/openai"
 	"github.com/readback/readback/task"
 )
 
@@ -46,7 +44,7 @@ func (c Config) Build(ctx context.Context, extra ...*connector.Connection) (Buil
 	b.secrets = c.secrets
 
 	var err error
-	if b.Models, err = model.NewSet(c.Models, c.modelEnv, model.Providers{model.Anthropic: anthropic.New, model.OpenAI: openai.New}); err != nil {
+	if b.Models, err = model.NewSet(c.Models, c.modelEnv, model.Linked()); err != nil {
 		problems = append(problems, c.problemsOf("", err)...)
 	}
 	if problems == nil {
@@ -87,7 +85,7 @@ func (c Config) connect(ctx context.Context, extra []*connector.Connection) (bui
 }
 
 func (s connection) build(ctx context.Context, name string) (*connector.Connection, error) {
-	built, err := connectors[s.Type].build(ctx, name, s.settings)
+	built, err := connector.Types()[s.Type].Open(ctx, name, s.settings)
 	if err != nil {
 		return nil, err
 	}
@@ -136,8 +134,10 @@ func closeAll(connections []*connector.Connection) error {
 
 func (c Config) hints(connections []*connector.Connection) map[string]string {
 	hints := map[string]string{}
-	for name, known := range wellKnown {
-		hints[name] = "set " + known.variable + " for the worker"
+	for _, t := range connector.Types() {
+		if known := t.FromEnvironment; known != nil {
+			hints[known.Name] = "set " + known.Variable + " for the worker"
+		}
 	}
 	for name, settings := range c.connections {
 		if settings.unset != nil {

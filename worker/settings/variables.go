@@ -1,4 +1,4 @@
-package config
+package settings
 
 import (
 	"net/url"
@@ -13,8 +13,8 @@ type variables struct {
 	getenv func(string) string
 	// offline puts a placeholder where a variable is not set.
 	offline bool
-	// database is true within a connection whose url is PostgreSQL's.
-	database bool
+	// placeholders are those of the connection that is being read.
+	placeholders map[string]string
 
 	// secrets and unset gather what expansion has met.
 	secrets, unset []string
@@ -67,13 +67,10 @@ func (v *variables) expand(text, key string) (expanded string, unset []string) {
 
 // placeholder is a value that a connector accepts.
 func (v *variables) placeholder(key string) string {
-	if strings.HasSuffix(key, "url") && v.database {
-		return "postgres://unset.invalid/unset"
-	}
 	switch {
-	case key == "queue_url":
-		return "https://sqs.us-east-1.amazonaws.com/000000000000/unset"
-	case strings.HasSuffix(key, "url"), key == "endpoint":
+	case v.placeholders[key] != "":
+		return v.placeholders[key]
+	case strings.HasSuffix(key, "url"):
 		return "https://unset.invalid"
 	}
 	return unsetValue

@@ -1,7 +1,8 @@
-package config
+package settings
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -51,29 +52,30 @@ func (d *decoder) connection(n *document.Node, at document.Place, into *connecti
 		d.misfit(n, at, document.Object)
 		return
 	}
+	types := connector.Types()
 	i := slices.IndexFunc(n.Members, func(m document.Member) bool { return m.Name == "type" })
 	if i < 0 {
-		d.fail(n, at.Path+".type", "is required", suggest("", task.SortedKeys(connectors)))
+		d.fail(n, at.Path+".type", "is required", suggest("", task.SortedKeys(types)))
 		return
 	}
 	named := n.Members[i].Value
-	kind, known := connectors[named.Text]
+	kind, known := types[named.Text]
 	if !known {
-		d.fail(named, at.Path+".type", "is not a type of connection", suggest(named.Text, task.SortedKeys(connectors)))
+		d.fail(named, at.Path+".type", "is not a type of connection", suggest(named.Text, task.SortedKeys(types)))
 		return
 	}
 	secrets, unset := len(d.secrets), len(d.unset)
-	into.settings = kind.settings()
-	d.database = named.Text == "postgres"
+	into.settings = kind.NewSettings()
+	d.placeholders = kind.Placeholders
 	d.decodeStructs(n, at, reflect.ValueOf(into).Elem(), reflect.ValueOf(into.settings).Elem())
-	d.database = false
+	d.placeholders = nil
 	into.secrets, into.unset = slices.Clone(d.secrets[secrets:]), slices.Compact(slices.Sorted(slices.Values(d.unset[unset:])))
-	resolvePaths(into.settings, d.resolve)
+	kind.ResolvePaths(into.settings, d.resolve)
 }
 
 var connectionName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 
-// withEnvironment adds the well-known connections whose names the file has left free.
+// withEnvironment adds the connections that need no file, and whose names the file has left free.
 func (d *decoder) withEnvironment(root *document.Node, named map[string]connection) map[string]connection {
 	all := map[string]connection{}
 	for _, name := range task.SortedKeys(named) {
@@ -86,19 +88,38 @@ func (d *decoder) withEnvironment(root *document.Node, named map[string]connecti
 			d.problems = append(d.problems, problemAt(at(), path, "is empty", "give it a type"))
 		}
 	}
-	for name, known := range wellKnown {
-		if _, taken := all[name]; taken || d.getenv(known.variable) == "" && !d.offline {
+	for kind, t := range connector.Types() {
+		known := t.FromEnvironment
+		if known == nil {
 			continue
 		}
-		n, err := parse([]byte(known.settings))
-		if err != nil {
-			panic(fmt.Sprintf("config: the settings of %s: %v", name, err))
+		name := known.Name
+		if _, taken := all[name]; taken || d.getenv(known.Variable) == "" && !d.offline {
+			continue
 		}
-		c := connection{variable: known.variable}
+		written := map[string]string{"type": kind}
+		maps.Copy(written, known.Settings)
+		n, err := parse([]byte(task.ValueOf(written).String()))
+		if err != nil {
+			panic(fmt.Sprintf("settings: the settings of %s: %v", name, err))
+		}
+		c := connection{variable: known.Variable}
 		// Its own decoder keeps these lines apart from the file's, and paths relative to the working directory.
 		own := &decoder{variables: variables{getenv: d.getenv, offline: d.offline}}
 		own.connection(n, document.Place{}, &c)
 		all[name], d.secrets = c, append(d.secrets, own.secrets...)
 	}
 	return all
+}
+
+// ConnectionsOf returns the settings of the connections of one type, such as
+// slack.Config, by name.
+func ConnectionsOf[S any](c Config) map[string]S {
+	found := map[string]S{}
+	for name, connection := range c.connections {
+		if settings, ok := connection.settings.(*S); ok {
+			found[name] = *settings
+		}
+	}
+	return found
 }

@@ -1,4 +1,4 @@
-package config
+package settings
 
 import (
 	"encoding"
@@ -160,6 +160,12 @@ func setScalar(into reflect.Value, text string) (want string) {
 			return "a whole number, 0 or more"
 		}
 		into.SetInt(value)
+	case into.CanUint():
+		value, err := strconv.ParseUint(text, 10, into.Type().Bits())
+		if err != nil {
+			return fmt.Sprintf("a whole number, 0 or more, that fits in %d bits", into.Type().Bits())
+		}
+		into.SetUint(value)
 	case into.CanFloat():
 		value, err := strconv.ParseFloat(text, 64)
 		if err != nil || value < 0 || math.IsInf(value, 0) || math.IsNaN(value) {
@@ -167,7 +173,7 @@ func setScalar(into reflect.Value, text string) (want string) {
 		}
 		into.SetFloat(value)
 	default:
-		panic(fmt.Sprintf("config: no setting can have the type %s", into.Type()))
+		return fmt.Sprintf("left out, since its connector gives it the Go type %s, which no setting can have", into.Type())
 	}
 	return ""
 }
@@ -183,6 +189,9 @@ func (d *decoder) resolve(path string) string {
 func suggest(word string, among []string) string {
 	if strings.Contains(word, ":") {
 		return "put a space after the colon"
+	}
+	if len(among) == 0 {
+		return "this program knows none"
 	}
 	if near := task.Suggest(word, among); near != "" {
 		return "did you mean " + near + "?"
