@@ -18,7 +18,7 @@ import (
 // Replaying an open task's history shows that this build can take the task on.
 // `temporal workflow show --workflow-id ID --output json` exports one.
 func ExampleRegister() {
-	file, err := os.Open("../e2e/fleet/testdata/histories/v1/approval.json")
+	file, err := os.Open("testdata/history.json")
 	if err != nil {
 		log.Fatal(err)
 	}

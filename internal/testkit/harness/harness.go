@@ -71,6 +71,13 @@ func On(t testing.TB, server *testenv.Server) *World {
 	return w
 }
 
+// For returns the same world for a subtest, which its failures then end.
+func (w *World) For(t testing.TB) *World {
+	same := *w
+	same.t = t
+	return &same
+}
+
 func unique() string { return strings.ToLower(rand.Text()[:8]) }
 
 // The vendors' own rate limits would only make tests slow.

@@ -37,7 +37,7 @@ var shared struct {
 // using their own task queues and workflow IDs, or with NewNamespace.
 func Temporal(t testing.TB) *Server {
 	t.Helper()
-	return connect(t, sharedAddress(t), "default")
+	return Connect(t, sharedAddress(t), "default")
 }
 
 func sharedAddress(t testing.TB) string {
@@ -64,7 +64,8 @@ func listening(p *Process) string {
 	return p.WaitFor(`listening on (\S+)\n`)[1]
 }
 
-func connect(t testing.TB, address, namespace string) *Server {
+// Connect dials a namespace of a server that is running, or about to.
+func Connect(t testing.TB, address, namespace string) *Server {
 	t.Helper()
 	s := &Server{Address: address, Namespace: namespace}
 	Await(t, "Temporal at "+address, func() (err error) {
@@ -132,7 +133,7 @@ func (s *Server) register(t testing.TB) *Server {
 		WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour),
 	})
 	require.NoError(t, err)
-	return connect(t, s.Address, name)
+	return Connect(t, s.Address, name)
 }
 
 func (s *Server) awaitQuery(t testing.TB, query string) {
@@ -155,9 +156,15 @@ type PrivateServer struct {
 // PrivateTemporal starts a server that the test may stop and start again.
 func PrivateTemporal(t testing.TB) *PrivateServer {
 	t.Helper()
-	s := &PrivateServer{t: t, Dir: t.TempDir()}
+	return PrivateTemporalOn(t, t.TempDir())
+}
+
+// PrivateTemporalOn is [PrivateTemporal] on a data directory that may hold an earlier server's data.
+func PrivateTemporalOn(t testing.TB, dir string) *PrivateServer {
+	t.Helper()
+	s := &PrivateServer{t: t, Dir: dir}
 	s.process = Start(t, serverCommand(t, "-data", s.Dir))
-	s.Server = connect(t, listening(s.process), "default")
+	s.Server = Connect(t, listening(s.process), "default")
 	return s
 }
 
