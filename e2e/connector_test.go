@@ -31,8 +31,13 @@ func TestTheExampleConnector(t *testing.T) {
 		require.NoError(t, err)
 		return string(content)
 	}
-	assert.Less(t, strings.Count(read("main.go"), "\n"), 100)
+	assert.Less(t, strings.Count(read("git.go"), "\n"), 100)
 	assert.Contains(t, run(example, "go", "test", "-v", "."), "--- PASS: TestConformance")
+	linked := run(example, "go", "list", "-deps", ".")
+	assert.Contains(t, linked, "readback/activities/file\n")
+	for _, unused := range []string{"stripe", "slack", "salesforce", "github.com/aws/", "modelcontextprotocol", "anthropic", "openai", "go.temporal.io/server"} {
+		assert.NotContains(t, linked, unused)
+	}
 	program := filepath.Join(t.TempDir(), "gittags.exe") // Windows needs the suffix, and the others do not mind it
 	run(example, "go", "build", "-buildvcs=false", "-o", program, ".")
 
@@ -43,7 +48,10 @@ func TestTheExampleConnector(t *testing.T) {
 	commit := run(repository, "git", "rev-parse", "HEAD")
 
 	w := harness.New(t)
-	testenv.Start(t, testenv.Command(program, append(w.Environ(), "TAGS_REPOSITORY="+repository))).WaitFor("worker started")
+	// The repository is named relative to the settings, which lie in it.
+	settings := filepath.Join(repository, "readback.yaml")
+	require.NoError(t, os.WriteFile(settings, []byte(read("readback.yaml")), 0o600))
+	testenv.Start(t, testenv.Command(program, append(w.Environ(), "READBACK_CONFIG="+settings, "TAGS_REPOSITORY=."))).WaitFor("Started Worker")
 	source := strings.Replace(read("task.yaml"), `commit: ""`, `commit: "`+commit+`"`, 1)
 	assert.Equal(t, []string{"git:v1.0.0"}, w.Start(source).Completes().Evidence)
 	assert.Equal(t, commit, run(repository, "git", "rev-parse", "v1.0.0^{commit}"))

@@ -1,88 +1,52 @@
-// Command gittags is a Readback worker with one more write, git.tag, which tags
-// a commit in the repository that TAGS_REPOSITORY names.
+// Command gittags is a Temporal worker with Readback embedded in it. Its tasks can
+// tag a commit, through the connector in git.go, and write files.
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log"
 	"os"
-	"os/exec"
-	"regexp"
-	"strings"
 
-	"github.com/readback/readback/activities"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	"go.temporal.io/sdk/worker"
+
+	_ "github.com/readback/readback/activities/file" // type: files
 	"github.com/readback/readback/task"
-	"github.com/readback/readback/verifiers"
-	"github.com/readback/readback/worker/host"
+	"github.com/readback/readback/worker/embedded"
+	"github.com/readback/readback/worker/settings"
 )
 
 func main() {
-	dir := os.Getenv("TAGS_REPOSITORY")
-	if dir == "" {
-		log.Fatal("set TAGS_REPOSITORY to a Git repository")
-	}
-	host.Main(connect(repository(dir)))
-}
-
-func connect(r repository) *activities.Connection {
-	c := &activities.Connection{Name: "git"}
-	activities.AddWrite(c, "tag", activities.Write[tag]{
-		Summary: "Tag a commit.",
-		Traits:  task.Traits{Sets: true}, // a name holds one tag, however often it is sent
-		Target:  func(t tag) string { return t.Name },
-		Send:    r.send,
-	}, r.verify)
-	return c
-}
-
-// tag holds the arguments. Their JSON Schema is inferred from it.
-type tag struct {
-	Name    string `json:"name"`
-	Commit  string `json:"commit"`
-	Message string `json:"message"`
-}
-
-var tagName, fullHash = regexp.MustCompile(`^\w[\w.-]*$`), regexp.MustCompile(`^[0-9a-f]{40,64}$`)
-
-// Validate runs before anything is sent.
-func (t tag) Validate() error {
-	if !tagName.MatchString(t.Name) || !fullHash.MatchString(t.Commit) {
-		return errors.New("want a name like v1.2.0 and the full hash of a commit")
-	}
-	return nil
-}
-
-type repository string
-
-func (r repository) git(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", string(r)}, args...)...) //nolint:gosec // No shell reads the arguments.
-	cmd.Env = append(os.Environ(), "LC_ALL=C")
-	return cmd
-}
-
-// send tries once. It claims "no effect" only when that is certain.
-func (r repository) send(ctx context.Context, request activities.Request[tag]) task.Reply {
-	t := request.Args
-	cmd := r.git(ctx, "tag", "--annotate", "--no-sign", "--cleanup=verbatim", "--file=-", t.Name, t.Commit)
-	cmd.Stdin = strings.NewReader(t.Message)
-	switch out, err := cmd.CombinedOutput(); {
-	case err == nil:
-		return task.Reply{Class: task.ReplyAccepted}
-	case strings.Contains(string(out), "already exists"):
-		return task.Reply{Class: task.ReplyRejected, Code: "tag_exists", Message: string(out)}
-	default:
-		return task.Reply{Class: task.ReplyUnknown, Message: err.Error() + ": " + string(out)}
+	if err := run(); err != nil {
+		log.Fatal(err)
 	}
 }
 
-// verify says what should be there and what is. Readback compares the two.
-func (r repository) verify(ctx context.Context, w verifiers.Write[tag]) (verifiers.Observation, error) {
-	seen := verifiers.Observation{Expected: task.ValueOf(w.Args)}
-	out, err := r.git(ctx, "tag", "--list", "--format=%(refname:strip=2)%00%(*objectname)%00%(contents)", w.Args.Name).Output()
-	if fields := strings.SplitN(strings.TrimSuffix(string(out), "\n"), "\x00", 3); len(fields) == 3 {
-		found := tag{Name: fields[0], Commit: fields[1], Message: fields[2]}
-		seen.Found = []verifiers.Object{{Ref: "git:" + found.Name, State: task.ValueOf(found)}}
+func run() error {
+	loaded, err := settings.Load("", os.Getenv)
+	if err != nil {
+		return err
 	}
-	return seen, err // a read that failed is an error, never an empty result
+	options, err := envconfig.LoadDefaultClientOptions()
+	if err != nil {
+		return err
+	}
+	temporal, err := client.Dial(options)
+	if err != nil {
+		return err
+	}
+	defer temporal.Close()
+
+	engine, err := embedded.Open(context.Background(), temporal, embedded.Options{Settings: loaded, Temporal: options})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = engine.Close() }()
+
+	queue := cmp.Or(os.Getenv("READBACK_TASK_QUEUE"), task.DefaultQueue)
+	w := worker.New(temporal, queue, engine.WorkerOptions(worker.Options{}))
+	engine.Register(w) // Register your own workflows and activities beside it.
+	return w.Run(worker.InterruptCh())
 }

@@ -26,7 +26,7 @@ func TestConformance(t *testing.T) {
 	commit := strings.TrimSpace(git("rev-parse", "HEAD"))
 
 	conformance.Run(t, conformance.Suite{
-		Connection: connect(repo),
+		Connection: connect("git", repo),
 		Fixtures: map[string]conformance.Fixture{"tag": func(_ *testing.T, text string) conformance.Case {
 			name := rand.Text()
 			return conformance.Case{

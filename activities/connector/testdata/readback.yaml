@@ -1,0 +1,1 @@
+connections: {backup: {type: mirror, region: eu}}

@@ -1,0 +1,3 @@
+ledger: .readback/ledger.db
+connections:
+  git: {type: git, repository: "${TAGS_REPOSITORY}"}
