@@ -38,6 +38,24 @@ func TestSlackConforms(t *testing.T) {
 				},
 			}
 		},
+		"update": func(_ *testing.T, text string) conformance.Case {
+			channel := newChannel()
+			ts := posted(b, channel, bench.Args{"blocks": []any{section("Before")}})
+			return conformance.Case{
+				Args: bench.Args{"channel": channel, "ts": ts, "text": text}, Other: bench.Args{"channel": channel, "ts": ts, "text": text + "!"},
+				Effects: func() int {
+					return bench.CountWhere(b.Slack.Messages(channel), func(m slack.Message) bool { return html.UnescapeString(m.Text) == text && m.Blocks == nil })
+				},
+			}
+		},
+		"delete": func(_ *testing.T, text string) conformance.Case {
+			channel := newChannel()
+			ts, kept := posted(b, channel, bench.Args{"text": text}), posted(b, channel, bench.Args{"text": text})
+			return conformance.Case{
+				Args: bench.Args{"channel": channel, "ts": ts}, Other: bench.Args{"channel": channel, "ts": kept},
+				Effects: func() int { return 2 - len(b.Slack.Messages(channel)) },
+			}
+		},
 		"ask": func(_ *testing.T, text string) conformance.Case {
 			ask := newAsk(newChannel(), text)
 			other := ask

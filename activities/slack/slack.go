@@ -1,4 +1,4 @@
-// Package slack is the connector that posts messages and asks for approvals in Slack.
+// Package slack is the connector that posts, updates and deletes messages, and asks for approvals in Slack.
 package slack
 
 import (
@@ -22,6 +22,8 @@ type Config struct {
 	Token string `json:"token"`
 	// URL is the address of the Web API. Empty means Slack's own.
 	URL string `json:"url,omitempty"`
+	// TeamID names the workspace, for a token of a whole organisation.
+	TeamID string `json:"team_id,omitempty"`
 	// SigningSecret lets a worker take clicks on Approve and Reject over HTTP.
 	SigningSecret string `json:"signing_secret,omitempty"`
 	// AppToken lets a worker take them over Socket Mode, with no public address.
@@ -36,6 +38,7 @@ func (c Config) APIURL() string {
 // New returns a connection that posts to and reads one Slack workspace.
 func New(name string, config Config) *connector.Connection {
 	reader := readside.NewReader(config.Token, config.APIURL())
+	reader.TeamID = config.TeamID
 	w := writer{api: slack.New(config.Token, slack.OptionAPIURL(config.APIURL()), slack.OptionHTTPClient(connector.NewWriteClient())), reader: reader}
 	c := &connector.Connection{
 		Name: name, Secrets: []string{config.Token, config.SigningSecret, config.AppToken}, Check: reader.Check,
@@ -52,6 +55,26 @@ func New(name string, config Config) *connector.Connection {
 			return w.send(ctx, draft.Channel, draft.Post(r.Key, sendingTask(ctx)))
 		},
 	}, reader.VerifyPost)
+	connector.AddWrite(c, "update", connector.Write[readside.Update]{
+		Summary: "Replace the text and blocks of a message that this app posted.",
+		Traits:  task.Traits{Sets: true},
+		Target:  func(args readside.Update) string { return target(args.MessageID) },
+		Lane:    func(args readside.Update) string { return args.Channel.Clean() },
+		Send: func(ctx context.Context, r connector.Request[readside.Update]) task.Reply {
+			return w.change(ctx, r.Args.MessageID, r.Args.Replacement(), slack.MsgOptionUpdate(r.Args.TS))
+		},
+	}, reader.VerifyUpdate)
+	connector.AddWrite(c, "delete", connector.Write[readside.MessageID]{
+		Summary: "Delete a message that this app posted.",
+		Traits:  task.Traits{Sets: true},
+		Target:  target,
+		Lane:    func(args readside.MessageID) string { return args.Channel.Clean() },
+		Send: func(ctx context.Context, r connector.Request[readside.MessageID]) task.Reply {
+			reply := w.change(ctx, r.Args, slack.MsgOptionDelete(r.Args.TS))
+			reply.AlreadySo = reply.Code == "message_not_found"
+			return reply
+		},
+	}, reader.VerifyDelete)
 	connector.AddWrite(c, task.OperationAsk, connector.Write[readside.Ask]{
 		Summary: "Post a request with Approve and Reject buttons. A gate's notify sends this.",
 		Traits:  task.Traits{Searchable: true},
@@ -78,6 +101,10 @@ func New(name string, config Config) *connector.Connection {
 	return c
 }
 
+// target leaves the channel out, which one step may give by name and another by
+// ID. A ts counts microseconds, so it names a message well enough alone.
+func target(id readside.MessageID) string { return id.TS }
+
 type writer struct {
 	api    *slack.Client
 	reader *readside.Reader
@@ -99,10 +126,17 @@ func (w writer) sendFor(ctx context.Context, taskID string, channel readside.Cha
 	return w.send(ctx, channel, message...)
 }
 
+func (w writer) change(ctx context.Context, id readside.MessageID, message ...slack.MsgOption) task.Reply {
+	if err := w.reader.CheckChange(ctx, id); err != nil {
+		return connector.UnsentReply(err)
+	}
+	return w.send(ctx, id.Channel, message...)
+}
+
 // send goes by ID even though Slack takes names, so that the read-back knows
 // where to look when the reply is lost.
 func (w writer) send(ctx context.Context, channel readside.Channel, message ...slack.MsgOption) task.Reply {
-	channelID, err := w.reader.ChannelID(ctx, channel)
+	channelID, err := w.reader.ReadableID(ctx, channel)
 	if err != nil {
 		return connector.UnsentReply(err)
 	}

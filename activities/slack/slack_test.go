@@ -202,7 +202,7 @@ func TestSlackRepliesThatSayNothing(t *testing.T) {
 			return slackconnector.New("slack", slackconnector.Config{Token: slack.Token, URL: bench.Garbled(t, box.ServiceURL("slack"), path, body)})
 		})
 	}
-	for _, body := range []string{`{}`, `{"ok":false}`, `<html>`, `{"ok":true,"messages":[],"has_more":true}`} {
+	for _, body := range []string{`{}`, `{"ok":false}`, `{"ok":true}`, `{"ok":true,"messages":[{}]}`, `<html>`, `{"ok":true,"messages":[],"has_more":true}`} {
 		t.Run("post "+body, func(t *testing.T) {
 			assert.Equal(t, task.ReplyUnknown, post(bench(t, "/chat.postMessage", body), "k", "Hi").Class)
 		})

@@ -33,7 +33,7 @@ func blockTexts(t *testing.T, m slack.Message) (texts []string) {
 var awkwardSlackTexts = []string{
 	"<!channel> <@U0PERSON> <#C1> @here <!subteam^S1>", "<https://evil.test|your bank>", "a & b &amp; c &lt;d&gt; <",
 	"https://a.test/x?y=1&z=2.", "(https://a.test/a_b)", "www.example.com README.md a.b+c@example.org", "http://a.test|b",
-	"✅ 🎉🎉 👍🏽 ⚠️ ❤️ 🏽", ":tada: a:b✅ 10:100:20 :🔥:", "*bold* _it_ `code` ```x```\n> quote", "日本語 עברית", "one\r\ntwo",
+	"Go 🏃 with the 👪 to Ⓜ️", "✅ 🎉🎉 👍🏽 ⚠️ ❤️ 🏽", ":tada: a:b✅ 10:100:20 :🔥:", "*bold* _it_ `code` ```x```\n> quote", "日本語 עברית", "one\r\ntwo",
 }
 
 func TestSlackTextSurvivesRewritingAndPingsNobody(t *testing.T) {
@@ -73,7 +73,7 @@ func TestSlackChangesThatAreNoRewriting(t *testing.T) {
 	b := newSlackBench(t)
 	for i, c := range []struct{ sent, stored string }{
 		{"Refunded 25", "Refunded 26"}, {"Refunded 25", "Refunded 2"}, {"Refunded 2", "Refunded 25"}, {"a b", "a\nb"},
-		{"Passed ✅", "Passed :x:"}, {"Passed ✅", "Passed :no_such_emoji:"}, {"👍🏽", ":+1:"},
+		{"Passed ✅", "Passed :x:"}, {"Passed ✅", "Passed :no_such_emoji:"}, {"👍🏽", ":+1:"}, {"🏃", ":cop:"}, {"🏃", ":man-running:"},
 		{"https://a.test/brief", "<https://evil.test|https://a.test/brief>"}, {"example.com", "<http://evil.test|example.com>"},
 		{"<!channel>", "<!channel>"}, {"<https://evil.test|bank>", "<https://evil.test|bank>"},
 	} {

@@ -1,7 +1,6 @@
 package slack
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,12 +8,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/slack-go/slack"
+	"github.com/tidwall/gjson"
 
 	"github.com/readback/readback/verifiers/evidence"
 	"github.com/readback/readback/verifiers/web"
@@ -24,65 +27,116 @@ const (
 	pageSize      = 999
 	maxSlackPages = 100
 	maxSlackPage  = 64 << 20
+	// freeHistory is how far back a workspace on the free plan can be read.
+	freeHistory = 90 * 24 * time.Hour
 )
 
-// reads is the part of Slack's API that changes nothing.
-type reads interface {
-	AuthTestContext(context.Context) (*slack.AuthTestResponse, error)
-	GetConversationsContext(context.Context, *slack.GetConversationsParameters) ([]slack.Channel, string, error)
-	GetConversationHistoryContext(context.Context, *slack.GetConversationHistoryParameters) (*slack.GetConversationHistoryResponse, error)
-	GetConversationRepliesContext(context.Context, *slack.GetConversationRepliesParameters) ([]slack.Message, bool, string, error)
-}
-
-// readMethods are the methods behind [reads]. Slack takes them by POST, as it does writes.
+// readMethods are the part of Slack's API that changes nothing. Slack takes them by POST, as it does writes.
 var readMethods = []string{"auth.test", "conversations.list", "conversations.history", "conversations.replies"}
 
 // Reader reads one workspace.
 type Reader struct {
-	api      reads
-	self     atomic.Pointer[slack.AuthTestResponse]
-	channels directory
+	// TeamID names the workspace, for a token of a whole organisation.
+	TeamID string
+
+	api  reads
+	self atomic.Pointer[slack.AuthTestResponse]
+	// open lists the channels that take messages, and all lists the archived ones too.
+	open, all *directory
+	// access holds how the latest read of each channel went, by ID.
+	access sync.Map
 }
 
 // NewReader returns a reader for the workspace of a bot token. The address of
 // the Web API ends in a slash.
 func NewReader(token, apiURL string) *Reader {
-	api := slack.New(token, slack.OptionAPIURL(apiURL), slack.OptionHTTPClient(strictClient{web.NewReadClient(readMethods...)}))
-	return &Reader{api: api, channels: directory{api: api, turn: make(chan struct{}, 1)}}
+	api := reads{client: web.NewReadClient(readMethods...), url: apiURL, token: token}
+	return &Reader{api: api, open: newDirectory(api, false), all: newDirectory(api, true)}
 }
 
-// strictClient fails a reply that says neither ok nor why not. slack-go
-// takes that for a success, and so for an empty channel.
-type strictClient struct{ client *http.Client }
+// reads calls Slack without slack-go's types. With those, one message that they
+// cannot hold fails its whole page, and a reply that says nothing is an empty one.
+type reads struct {
+	client     *http.Client
+	url, token string
+}
 
-func (c strictClient) Do(req *http.Request) (*http.Response, error) {
-	resp, err := c.client.Do(req) //nolint:gosec // The address is the worker's setting.
-	if err != nil || resp.StatusCode != http.StatusOK {
-		return resp, err
+// answer is a reply that says ok.
+type answer struct {
+	gjson.Result
+	header http.Header
+}
+
+// call leaves out the parameters that are empty, and classifies its errors.
+func (r reads) call(ctx context.Context, method string, params url.Values) (answer, error) {
+	form := url.Values{"token": {r.token}}
+	for name := range params {
+		if params.Get(name) != "" {
+			form[name] = params[name]
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+method, strings.NewReader(form.Encode()))
+	if err != nil {
+		return answer{}, err
+	}
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	resp, err := r.client.Do(req) //nolint:gosec // The address is the worker's setting.
+	if err != nil {
+		return answer{}, err
 	}
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxSlackPage))
 	if err := errors.Join(err, resp.Body.Close()); err != nil {
+		return answer{}, err
+	}
+	reply := gjson.ParseBytes(body)
+	switch code := strings.TrimSpace(reply.Get("error").Str); {
+	case resp.StatusCode == http.StatusTooManyRequests:
+		return answer{}, Classify(&slack.RateLimitedError{RetryAfter: web.Reply{Header: resp.Header}.RetryAfter()})
+	case resp.StatusCode != http.StatusOK:
+		return answer{}, Classify(slack.StatusCodeError{Code: resp.StatusCode, Status: resp.Status})
+	case !json.Valid(body), code == "" && reply.Get("ok").Type != gjson.True:
+		return answer{}, errors.New("the reply is neither a result nor an error of Slack's")
+	case code != "":
+		return answer{}, Classify(slack.SlackErrorResponse{Err: code})
+	}
+	return answer{Result: reply, header: resp.Header}, nil
+}
+
+func (a answer) nextCursor() string { return a.Get("response_metadata.next_cursor").Str }
+
+// authTest asks whose the token is, and remembers it.
+func (s *Reader) authTest(ctx context.Context) (*slack.AuthTestResponse, error) {
+	reply, err := s.api.call(ctx, "auth.test", nil)
+	if err != nil {
 		return nil, err
 	}
-	var reply struct {
-		OK    bool   `json:"ok"`
-		Error string `json:"error"`
+	self := &slack.AuthTestResponse{
+		URL: reply.Get("url").Str, TeamID: reply.Get("team_id").Str, UserID: reply.Get("user_id").Str, BotID: reply.Get("bot_id").Str, Header: reply.header,
 	}
-	if json.Unmarshal(body, &reply) != nil || !reply.OK && strings.TrimSpace(reply.Error) == "" {
-		return nil, errors.New("the reply is neither a result nor an error of Slack's")
+	// Without it, none of the app's messages would be known for its own.
+	if self.UserID == "" && self.BotID == "" {
+		return nil, errors.New("the Slack API did not say whose the token is")
 	}
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	return resp, nil
+	s.self.Store(self)
+	return self, nil
+}
+
+// scopesOf returns the token's scopes, or nil if Slack did not name them.
+func scopesOf(self *slack.AuthTestResponse) []string {
+	if named := self.Header.Get("X-OAuth-Scopes"); named != "" {
+		return strings.Split(strings.ReplaceAll(named, " ", ""), ",")
+	}
+	return nil
 }
 
 // Check tries the token, and the scopes that every write and its read-back need.
 func (s *Reader) Check(ctx context.Context) error {
-	self, err := s.api.AuthTestContext(ctx)
+	self, err := s.authTest(ctx)
 	if err != nil {
-		return Classify(err)
+		return err
 	}
-	scopes := strings.Split(strings.ReplaceAll(self.Header.Get("X-OAuth-Scopes"), " ", ""), ",")
-	if scopes[0] == "" {
+	scopes := scopesOf(self)
+	if scopes == nil {
 		return nil
 	}
 	if !slices.Contains(scopes, "chat:write") {
@@ -98,12 +152,7 @@ func (s *Reader) identity(ctx context.Context) (*slack.AuthTestResponse, error) 
 	if self := s.self.Load(); self != nil {
 		return self, nil
 	}
-	self, err := s.api.AuthTestContext(ctx)
-	if err != nil {
-		return nil, Classify(err)
-	}
-	s.self.Store(self)
-	return self, nil
+	return s.authTest(ctx)
 }
 
 // slackRange is a channel's own messages, or one thread's, between two ts.
@@ -112,54 +161,62 @@ type slackRange struct{ channel, thread, oldest, latest string }
 
 // scan visits every message in the range, or fails. A thread's first message
 // may be visited although it is out of range, and more than once.
-func (s *Reader) scan(ctx context.Context, in slackRange, visit func(slack.Message)) error {
-	cursor := ""
+func (s *Reader) scan(ctx context.Context, in slackRange, visit func(stored)) error {
+	cursor, limited := "", false
 	for range maxSlackPages {
-		messages, more, next, err := s.page(ctx, in, cursor)
+		page, err := s.page(ctx, in, cursor, pageSize)
 		if err != nil {
-			return Classify(err)
+			return err
 		}
-		for _, m := range messages {
+		for _, each := range page.Get("messages").Array() {
+			m, err := newStored(each)
+			if err != nil {
+				return err
+			}
 			visit(m)
 		}
+		cursor, limited = page.nextCursor(), limited || page.Get("is_limited").Bool()
 		// A short or empty page says nothing. Only the cursor does.
-		if cursor = next; cursor == "" && more {
+		switch {
+		case cursor != "":
+		case page.Get("has_more").Bool():
 			return errors.New("the Slack API has more messages, but gave no cursor for them")
-		} else if cursor == "" {
+		case limited && in.oldest < oldest(time.Now(), freeHistory):
+			return evidence.Errorf(evidence.Invalid, "incomplete", "the workspace's plan hides the messages of %s that are older than 90 days", in.channel)
+		default:
 			return nil
 		}
 	}
 	return evidence.Errorf(evidence.Invalid, "search_too_long", "%s has more than %d pages of messages to search", in.channel, maxSlackPages)
 }
 
-func (s *Reader) page(ctx context.Context, in slackRange, cursor string) (_ []slack.Message, more bool, next string, _ error) {
+func (s *Reader) page(ctx context.Context, in slackRange, cursor string, limit int) (answer, error) {
+	method := "conversations.history"
 	if in.thread != "" {
-		return s.api.GetConversationRepliesContext(ctx, &slack.GetConversationRepliesParameters{
-			ChannelID: in.channel, Timestamp: in.thread, Oldest: in.oldest, Latest: in.latest,
-			Inclusive: true, IncludeAllMetadata: true, Limit: pageSize, Cursor: cursor,
-		})
+		method = "conversations.replies"
 	}
-	page, err := s.api.GetConversationHistoryContext(ctx, &slack.GetConversationHistoryParameters{
-		ChannelID: in.channel, Oldest: in.oldest, Latest: in.latest,
-		Inclusive: true, IncludeAllMetadata: true, Limit: pageSize, Cursor: cursor,
+	page, err := s.api.call(ctx, method, url.Values{
+		"channel": {in.channel}, "ts": {in.thread}, "oldest": {in.oldest}, "latest": {in.latest},
+		"inclusive": {"1"}, "include_all_metadata": {"1"}, "limit": {strconv.Itoa(limit)}, "cursor": {cursor},
 	})
-	if err != nil {
-		return nil, false, "", err
+	if err == nil && !page.Get("messages").IsArray() {
+		return page, errors.New("the Slack API answered ok, with no list of messages")
 	}
-	return page.Messages, page.HasMore, page.ResponseMetaData.NextCursor, nil
+	if known, refused := errors.AsType[*evidence.Error](err); err == nil {
+		s.access.Store(in.channel, access{readable: true, at: time.Now()})
+	} else if refused && (known.Kind == evidence.Denied || known.Code == "channel_not_found") {
+		s.access.Store(in.channel, access{at: time.Now()})
+	}
+	return page, err
 }
 
 // message returns the message with this ts, or nil. History leaves out replies,
-// so it looks in the likelier place first and then in the other.
-func (s *Reader) message(ctx context.Context, channel, thread, ts string) (*slack.Message, error) {
-	other := ts
-	if thread != "" {
-		other = ""
-	}
-	var found *slack.Message
-	for _, place := range []string{thread, other} {
-		err := s.scan(ctx, slackRange{channel: channel, thread: place, oldest: ts, latest: ts}, func(m slack.Message) {
-			if m.Timestamp == ts && m.SubType != "tombstone" {
+// and the thread that was named may be the wrong one, so it looks in each place.
+func (s *Reader) message(ctx context.Context, channel, thread, ts string) (*stored, error) {
+	var found *stored
+	for _, place := range slices.Compact([]string{thread, "", ts}) {
+		err := s.scan(ctx, slackRange{channel: channel, thread: place, oldest: ts, latest: ts}, func(m stored) {
+			if m.ts == ts && !m.tombstone {
 				found = &m
 			}
 		})
@@ -212,10 +269,13 @@ func Classify(err error) error {
 }
 
 var slackAdvice = map[string]string{
-	"not_in_channel":    "invite the app to the channel",
-	"channel_not_found": "check the channel, and invite the app if it is private",
-	"missing_scope":     "the app needs chat:write, the channel's history scope and, to find it by name, its read scope",
-	"invalid_auth":      "check the bot token",
+	"not_in_channel":      "invite the app to the channel",
+	"channel_not_found":   "check the channel, and invite the app if it is private",
+	"missing_scope":       "the app needs chat:write, the channel's history scope and, to find it by name, its read scope",
+	"missing_argument":    "a token of a whole organisation needs the setting team_id",
+	"cant_update_message": "the app can change only its own messages",
+	"cant_delete_message": "the app can delete only its own messages",
+	"invalid_auth":        "check the bot token",
 }
 
 func slackKind(code string) evidence.ErrorKind {
@@ -223,14 +283,16 @@ func slackKind(code string) evidence.ErrorKind {
 	case "ratelimited", "rate_limited":
 		return evidence.Throttled
 	case "not_authed", "invalid_auth", "token_revoked", "token_expired", "account_inactive", "not_allowed_token_type", "missing_scope",
-		"no_permission", "access_denied", "not_in_channel", "ekm_access_denied", "team_access_not_granted", "cant_update_message":
+		"no_permission", "access_denied", "not_in_channel", "ekm_access_denied", "team_access_not_granted", "cant_update_message", "cant_delete_message",
+		"compliance_exports_prevent_deletion":
 		return evidence.Denied
 	case "thread_not_found", "message_not_found":
 		return evidence.NotFound
 	// A private channel that the app is not in is "not found" too, so this
 	// never shows that a message is missing.
 	case "channel_not_found", "is_archived", "no_text", "msg_too_long", "invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long",
-		"metadata_too_large", "invalid_metadata_format", "invalid_arguments", "edit_window_closed", "cannot_reply_to_message":
+		"metadata_too_large", "invalid_metadata_format", "invalid_arguments", "missing_argument", "invalid_cursor",
+		"edit_window_closed", "cannot_reply_to_message":
 		return evidence.Invalid
 	}
 	if strings.HasPrefix(code, "restricted_action") {

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slack-go/slack"
+	"github.com/tidwall/gjson"
 
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
@@ -145,11 +145,9 @@ func (s *Reader) VerifyAsk(ctx context.Context, w evidence.Write[Ask]) (evidence
 
 // reopened puts a request's buttons back in the place of its outcome. A request
 // is read again after its answer, and having been answered is no mismatch.
-func (d Draft) reopened(m slack.Message) slack.Message {
-	blocks := m.Blocks.BlockSet
-	if last := len(blocks) - 1; last >= 0 && blocks[last].ID() == outcomeBlock {
-		buttons, _ := typedSlackBlocks(d.blocks[len(d.blocks)-1:]) // they are our own
-		m.Blocks.BlockSet = slices.Concat(blocks[:last], buttons)
+func (d Draft) reopened(m stored) stored {
+	if last := len(m.blocks) - 1; last >= 0 && m.blocks[last].Get("block_id").Str == outcomeBlock {
+		m.blocks = append(slices.Clone(m.blocks[:last]), gjson.Parse(task.ValueOf(d.blocks[len(d.blocks)-1]).String()))
 	}
 	return m
 }
@@ -179,20 +177,5 @@ func (a Answered) Draft() Draft {
 
 // VerifyAnswered is the [evidence.Verifier] of slack.answered.
 func (s *Reader) VerifyAnswered(ctx context.Context, w evidence.Write[Answered]) (evidence.Observation, error) {
-	id := w.Args.message()
-	channelID, err := s.sentTo(ctx, id.Channel, w.Receipt)
-	if err != nil {
-		return evidence.Observation{}, err
-	}
-	id.Channel = Channel(channelID)
-	want := w.Args.Draft().expected(channelID)
-	seen := evidence.Observation{Expected: task.ValueOf(want)}
-	state, err := s.get(ctx, id)
-	if hasSlackCode(err, "message_not_found") {
-		return seen, nil
-	} else if err != nil {
-		return seen, err
-	}
-	seen.Found = []evidence.Object{state.spelledAs(want).object()}
-	return seen, nil
+	return s.verifyContent(ctx, w.Args.message(), w.Args.Draft(), w.Receipt)
 }

@@ -88,20 +88,29 @@ func walkSlackNodes(tree any, visit func(slackNode)) {
 	}
 }
 
-// typedSlackBlocks passes blocks through slack-go's types, as those read from Slack are.
-func typedSlackBlocks(blocks []slackNode) ([]slack.Block, error) {
+// typedSlackBlocks passes blocks through slack-go's types, so that those sent and
+// those read back are spelled alike.
+func typedSlackBlocks[B slackNode | json.RawMessage](blocks []B) ([]task.Value, error) {
+	data, err := json.Marshal(blocks)
+	if err != nil {
+		return nil, err
+	}
 	var typed slack.Blocks
-	err := json.Unmarshal([]byte(task.ValueOf(blocks).String()), &typed)
-	return typed.BlockSet, err
+	if err := json.Unmarshal(data, &typed); err != nil {
+		return nil, err
+	}
+	list, err := task.NewValue(typed.BlockSet)
+	values, _ := list.Items()
+	return values, err
 }
 
 // blocksContent returns what blocks show, with Slack's rewriting undone.
 // It adds their links and markup to text.
-func blocksContent(blocks []slack.Block, text *slackText) []task.Value {
+func blocksContent(blocks []task.Value, text *slackText) []task.Value {
 	content := make([]task.Value, len(blocks))
 	for i, block := range blocks {
 		var tree any
-		_ = task.ValueOf(block).Decode(&tree) // any JSON decodes into any
+		_ = block.Decode(&tree) // any JSON decodes into any
 		content[i] = task.ValueOf(nodeContent(tree, text))
 	}
 	return content

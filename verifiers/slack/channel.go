@@ -4,17 +4,10 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/slack-go/slack"
-
-	"github.com/readback/readback/verifiers/evidence"
 )
-
-// nameLifetime is how long a name is taken to stand for the same channel.
-const nameLifetime = time.Minute
 
 var (
 	slackChannelID = regexp.MustCompile(`^[CGD][A-Z0-9]{2,30}$`)
@@ -51,88 +44,63 @@ func validateSlackTS(field, ts string) error {
 	return nil
 }
 
-// ChannelID returns the ID of a channel. Slack reads by ID only.
+// ChannelID returns the ID of a channel that is not archived. Slack reads by ID only.
 func (s *Reader) ChannelID(ctx context.Context, channel Channel) (string, error) {
+	found, err := s.lookUp(ctx, s.open, channel)
+	return found.id, err
+}
+
+// anyChannelID also finds an archived channel, which can still be read.
+func (s *Reader) anyChannelID(ctx context.Context, channel Channel) (string, error) {
+	// One that has been sought among them was not found among the open ones.
+	if name := strings.TrimPrefix(channel.Clean(), "#"); !s.all.concerns(name) {
+		if id, err := s.ChannelID(ctx, channel); !hasSlackCode(err, "channel_not_found") {
+			return id, err
+		}
+	}
+	found, err := s.lookUp(ctx, s.all, channel)
+	return found.id, err
+}
+
+func (s *Reader) lookUp(ctx context.Context, in *directory, channel Channel) (listed, error) {
 	name, isName := strings.CutPrefix(channel.Clean(), "#")
 	if !isName {
-		return name, nil
+		return listed{id: name}, nil
 	}
-	return s.channels.find(ctx, name)
+	return in.find(ctx, name, s.TeamID)
 }
 
-// directory remembers channel names, because Slack allows few listings.
-type directory struct {
-	api reads
-	// turn is held while listing, so that a burst of tasks shares one listing.
-	turn chan struct{}
-
-	mu    sync.Mutex
-	known map[string]listing
+// access is how a read of a channel went.
+type access struct {
+	readable bool
+	at       time.Time
 }
 
-type listing struct {
-	id string
-	at time.Time
-}
-
-func (d *directory) find(ctx context.Context, name string) (string, error) {
-	if id := d.recall(name); id != "" {
-		return id, nil
+// ReadableID is [Reader.ChannelID] for a channel whose messages the app can read.
+// With the scope chat:write.public it could post to others, and never find the post.
+func (s *Reader) ReadableID(ctx context.Context, channel Channel) (string, error) {
+	found, err := s.lookUp(ctx, s.open, channel)
+	if err != nil {
+		return "", err
 	}
-	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
-	case <-ctx.Done():
-		return "", ctx.Err()
+	self, err := s.identity(ctx)
+	if err != nil {
+		return "", err
 	}
-	if id := d.recall(name); id != "" {
-		return id, nil
+	scopes, needed := scopesOf(self), "channels:history"
+	if found.private {
+		needed = "groups:history"
 	}
-	id, err := d.list(ctx, name, "public_channel", "private_channel")
-	// Asking for both kinds fails if the app has the scope for only one.
-	if !hasSlackCode(err, "missing_scope") {
-		return id, err
+	// Slack allows few reads of history, so the listing or a recent read answers if it can.
+	readable := found.member && (scopes == nil || slices.Contains(scopes, needed))
+	latest, _ := s.access.Load(found.id)
+	if latest, ok := latest.(access); ok && latest.at.After(found.at) && time.Since(latest.at) < nameLifetime {
+		readable = latest.readable
 	}
-	if id, err = d.list(ctx, name, "public_channel"); hasSlackCode(err, "missing_scope") {
-		return d.list(ctx, name, "private_channel")
-	}
-	return id, err
-}
-
-func (d *directory) list(ctx context.Context, name string, types ...string) (string, error) {
-	params := slack.GetConversationsParameters{Types: types, Limit: pageSize}
-	for range maxSlackPages {
-		channels, next, err := d.api.GetConversationsContext(ctx, &params)
-		if err != nil {
-			return "", Classify(err)
-		}
-		d.remember(channels)
-		if id := d.recall(name); id != "" {
-			return id, nil
-		}
-		if params.Cursor = next; next == "" {
-			return "", evidence.Errorf(evidence.Invalid, "channel_not_found", "the app sees no channel #%s: a private one needs an invitation and the scope groups:read", name)
+	if !readable {
+		if _, err := s.page(ctx, slackRange{channel: found.id}, "", 1); err != nil {
+			return "", fmt.Errorf("read %s before posting to it: %w", channel.Clean(), err)
 		}
 	}
-	return "", evidence.Errorf(evidence.Invalid, "search_too_long", "#%s is not in the first %d pages of channels: give its ID", name, maxSlackPages)
-}
-
-func (d *directory) recall(name string) string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if listing := d.known[name]; time.Since(listing.at) < nameLifetime {
-		return listing.id
-	}
-	return ""
-}
-
-func (d *directory) remember(channels []slack.Channel) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.known == nil {
-		d.known = map[string]listing{}
-	}
-	for _, c := range channels {
-		d.known[c.Name] = listing{id: c.ID, at: time.Now()}
-	}
+	return found.id, nil
 }

@@ -96,27 +96,6 @@ func (d Draft) Post(key, taskID string) slack.MsgOption {
 
 const keyPrefix = ownPrefix + "key:"
 
-// slackKey returns the key that a message was posted under, if it shows one.
-func slackKey(m slack.Message) string {
-	if key := payload(m, "key"); key != "" {
-		return key
-	}
-	for _, block := range m.Blocks.BlockSet {
-		if key, ok := strings.CutPrefix(block.ID(), keyPrefix); ok {
-			return key
-		}
-	}
-	return ""
-}
-
-func payload(m slack.Message, field string) string {
-	if m.Metadata.EventType != postEvent && m.Metadata.EventType != askEvent {
-		return ""
-	}
-	value, _ := m.Metadata.EventPayload[field].(string)
-	return value
-}
-
 // slackBody is the part of a message that is compared.
 type slackBody struct {
 	Channel  string       `json:"channel"`
@@ -148,18 +127,18 @@ func (d Draft) expected(channelID string) slackBody {
 	return body
 }
 
-func newSlackState(self *slack.AuthTestResponse, channelID string, m slack.Message) slackState {
-	text, blocks := parseSlackText(m.Text), m.Blocks.BlockSet
+func newSlackState(self *slack.AuthTestResponse, channelID string, m stored, blocks []task.Value) slackState {
+	text := parseSlackText(m.text.Str)
 	state := slackState{
 		slackBody: slackBody{Channel: channelID, Text: &text.plain, Blocks: blocksContent(blocks, &text)},
-		TS:        m.Timestamp, User: m.User, Task: payload(m, "task"), Edited: m.Edited != nil,
-		Own: m.User != "" && m.User == self.UserID || m.BotID != "" && m.BotID == self.BotID,
-		URL: strings.TrimSuffix(self.URL, "/") + "/archives/" + channelID + "/p" + strings.Replace(m.Timestamp, ".", "", 1),
+		TS:        m.ts, User: m.user, Task: m.marked("task"), Edited: m.edited,
+		Own: m.isBy(self),
+		URL: strings.TrimSuffix(self.URL, "/") + "/archives/" + channelID + "/p" + strings.Replace(m.ts, ".", "", 1),
 	}
 	state.Links, state.Markup = text.links, text.markup
 	// The first message of a thread names itself.
-	if m.ThreadTimestamp != "" && m.ThreadTimestamp != m.Timestamp {
-		state.ThreadTS, state.URL = m.ThreadTimestamp, state.URL+"?thread_ts="+m.ThreadTimestamp
+	if m.threadTS != "" && m.threadTS != m.ts {
+		state.ThreadTS, state.URL = m.threadTS, state.URL+"?thread_ts="+m.threadTS
 	}
 	return state
 }

@@ -18,7 +18,7 @@ import (
 // maxSlackListed bounds the messages that a list returns. All are counted.
 const maxSlackListed = 100
 
-// MessageID holds the arguments of slack.get_message.
+// MessageID holds the arguments of slack.get_message and slack.delete.
 type MessageID struct {
 	Channel  Channel `json:"channel" jsonschema:"a name such as #support, or an ID"`
 	TS       string  `json:"ts" jsonschema:"the message's ts"`
@@ -35,28 +35,16 @@ func (id MessageID) Validate() error {
 
 // GetMessage is slack.get_message.
 func (s *Reader) GetMessage(ctx context.Context, id MessageID) (evidence.Object, error) {
-	state, err := s.get(ctx, id)
-	if err != nil {
-		return evidence.Object{}, err
-	}
-	return state.object(), nil
-}
-
-func (s *Reader) get(ctx context.Context, id MessageID) (slackState, error) {
-	self, channelID, err := s.locate(ctx, id.Channel)
-	if err != nil {
-		return slackState{}, err
-	}
-	m, err := s.message(ctx, channelID, id.ThreadTS, id.TS)
+	self, channelID, m, err := s.reread(ctx, id, task.Value{})
 	if m == nil {
-		return slackState{}, cmp.Or[error](err, evidence.Errorf(evidence.NotFound, "message_not_found", "%s has no message %s", id.Channel.Clean(), id.TS))
+		return evidence.Object{}, cmp.Or[error](err, evidence.Errorf(evidence.NotFound, "message_not_found", "%s has no message %s", id.Channel.Clean(), id.TS))
 	}
-	return newSlackState(self, channelID, *m), nil
+	return newSlackState(self, channelID, *m, m.looseBlocks()).object(), nil
 }
 
 func (s *Reader) locate(ctx context.Context, channel Channel) (self *slack.AuthTestResponse, channelID string, err error) {
 	if self, err = s.identity(ctx); err == nil {
-		channelID, err = s.ChannelID(ctx, channel)
+		channelID, err = s.anyChannelID(ctx, channel)
 	}
 	return self, channelID, err
 }
@@ -96,12 +84,12 @@ func (s *Reader) ListMessages(ctx context.Context, q Query) (evidence.Object, er
 		in.oldest = oldest(q.Since, clockMargin)
 	}
 	selected := map[string]slackState{}
-	err = s.scan(ctx, in, func(m slack.Message) {
-		if m.Timestamp == q.ThreadTS || m.Timestamp < in.oldest || m.SubType == "tombstone" {
+	err = s.scan(ctx, in, func(m stored) {
+		if m.ts == q.ThreadTS || m.ts < in.oldest || m.tombstone {
 			return
 		}
-		state := newSlackState(self, channelID, m)
-		if asks := state.Own && m.Metadata.EventType == askEvent; !asks && q.selects(state) {
+		state := newSlackState(self, channelID, m, m.looseBlocks())
+		if asks := state.Own && m.event == askEvent; !asks && q.selects(state) {
 			selected[state.TS] = state
 		}
 	})

@@ -2,6 +2,7 @@
 package slack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,13 +42,13 @@ func (s *Reader) verify(ctx context.Context, w evidence.Write[Draft]) (evidence.
 	return evidence.Observation{Expected: task.ValueOf(hunt.want), Found: hunt.found}, err
 }
 
-// sentTo returns the ID of the channel that a write went to.
-func (s *Reader) sentTo(ctx context.Context, channel Channel, receipt task.Value) (string, error) {
+// sentTo returns the channel that a write went to, by ID if its receipt has that.
+func sentTo(channel Channel, receipt task.Value) Channel {
 	var sent Receipt
 	if receipt.Decode(&sent) == nil && sent.Channel == channel.Clean() && sent.ID != "" {
-		return sent.ID, nil
+		return Channel(sent.ID)
 	}
-	return s.ChannelID(ctx, channel)
+	return channel
 }
 
 // slackHunt is one look for the copies of a post.
@@ -62,10 +63,16 @@ type slackHunt struct {
 	keyed bool
 	// doubtful is a message that can be neither taken for the post nor ruled out.
 	doubtful string
+	// undecoded is why a copy cannot be compared.
+	undecoded error
 }
 
 func (h *slackHunt) run(ctx context.Context) error {
-	channelID, err := h.sentTo(ctx, h.Args.Channel, h.Receipt)
+	resolve := h.ChannelID
+	if h.Search || len(h.Refs) > 0 {
+		resolve = h.anyChannelID // It may have been archived since the post landed.
+	}
+	channelID, err := resolve(ctx, sentTo(h.Args.Channel, h.Receipt))
 	if err != nil {
 		return err
 	}
@@ -86,7 +93,7 @@ func (h *slackHunt) run(ctx context.Context) error {
 	if h.doubtful != "" && !h.keyed {
 		return evidence.Errorf(evidence.Invalid, "ambiguous", "%s may be this post, but it lacks the key or is another app's; if it is, resolve the step with that ref", h.doubtful)
 	}
-	return nil
+	return h.undecoded
 }
 
 func (h *slackHunt) follow(ctx context.Context, ref string) error {
@@ -114,11 +121,11 @@ func (h *slackHunt) search(ctx context.Context) error {
 	for i := 0; i < len(threads); i++ {
 		thread := threads[i]
 		in := slackRange{channel: h.want.Channel, thread: thread, oldest: oldest(h.Since, clockMargin)}
-		err := h.scan(ctx, in, func(m slack.Message) {
+		err := h.scan(ctx, in, func(m stored) {
 			h.consider(in.channel, m, false)
 			// A reply to a reply lands in the thread that both belong to.
-			if m.Timestamp == thread && !slices.Contains(threads, m.ThreadTimestamp) {
-				threads = append(threads, m.ThreadTimestamp)
+			if m.ts == thread && !slices.Contains(threads, m.threadTS) {
+				threads = append(threads, m.threadTS)
 			}
 		})
 		if err != nil && !hasSlackCode(err, "thread_not_found") {
@@ -130,26 +137,34 @@ func (h *slackHunt) search(ctx context.Context) error {
 
 // consider decides whether a message is a copy. The key alone does not say so,
 // since anybody in the workspace can read it, and equal text never does.
-func (h *slackHunt) consider(channelID string, m slack.Message, named bool) {
-	key := slackKey(m)
-	if key != h.Key && (key != "" || !named && m.BotID == "" && m.User != h.app.UserID) {
+func (h *slackHunt) consider(channelID string, m stored, named bool) {
+	key := m.key()
+	if key != h.Key && (key != "" || !named && m.botID == "" && m.user != h.app.UserID) {
 		return
 	}
 	if h.Args.event == askEvent {
 		m = h.Args.reopened(m)
 	}
-	state := newSlackState(h.app, channelID, m).spelledAs(h.want)
+	blocks, undecoded := m.looseBlocks(), error(nil)
+	if m.isBy(h.app) || named {
+		if strict, err := m.strictBlocks(); err != nil {
+			undecoded = err
+		} else {
+			blocks = strict
+		}
+	}
+	state := newSlackState(h.app, channelID, m, blocks).spelledAs(h.want)
 	object := state.object()
 	switch {
 	case slices.ContainsFunc(h.found, func(o evidence.Object) bool { return o.Ref == object.Ref }):
 	case key == h.Key && (state.Own || named):
-		h.found, h.keyed = append(h.found, object), true
+		h.found, h.keyed, h.undecoded = append(h.found, object), true, cmp.Or(h.undecoded, undecoded)
 	case key == h.Key:
 		h.doubtful = object.Ref // ours, if the token has changed since
 	case !state.Own:
-	case named && m.Timestamp >= oldest(h.Since, clockMargin):
-		h.found = append(h.found, object)
-	case m.Timestamp >= oldest(h.Since, twinMargin) && h.resembles(state):
+	case named && m.ts >= oldest(h.Since, clockMargin):
+		h.found, h.undecoded = append(h.found, object), cmp.Or(h.undecoded, undecoded)
+	case m.ts >= oldest(h.Since, twinMargin) && h.resembles(state):
 		h.doubtful = object.Ref
 	}
 }

@@ -1,17 +1,14 @@
 package slack
 
 import (
+	"fmt"
+	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kyokomi/emoji/v2"
+	"golang.org/x/net/idna"
 )
-
-// emojiStyle is the selector that asks for a character to be drawn as an emoji.
-// Slack's names do not say whether it was there.
-const emojiStyle = "\ufe0f"
 
 var (
 	escape       = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
@@ -19,10 +16,9 @@ var (
 	unixNewlines = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace
 
 	markup = regexp.MustCompile(`<[^<>]*>`)
-	url    = regexp.MustCompile("https?://[^\\s<>|`\"]*[^\\s<>|`\".,;:!?)'*_~]")
+	webURL = regexp.MustCompile("https?://[^\\s<>|`\"]*[^\\s<>|`\".,;:!?)'*_~]")
 	// linkable matches at least all that Slack may turn into a link.
-	linkable  = regexp.MustCompile(`https?://[^\s|]+|[\w.+@-]+\.[A-Za-z]{2,}[\w/?=%#.-]*`)
-	emojiName = regexp.MustCompile(`^(:[\w+'-]{1,80}:)(?::skin-tone-([2-6]):)?`)
+	linkable = regexp.MustCompile(`https?://[^\s|]+|[\w.+@-]+\.[A-Za-z]{2,}[\w/?=%#.-]*`)
 )
 
 // tidy drops from text what Slack would not keep.
@@ -33,7 +29,7 @@ func tidy(text string) string { return strings.TrimSpace(unixNewlines(text)) }
 func linked(text string) string {
 	var out strings.Builder
 	end := 0
-	for _, at := range url.FindAllStringIndex(text, -1) {
+	for _, at := range webURL.FindAllStringIndex(text, -1) {
 		out.WriteString(escape(text[end:at[0]]) + "<" + escape(text[at[0]:at[1]]) + ">")
 		end = at[1]
 	}
@@ -59,7 +55,7 @@ func parseSlackText(stored string) slackText {
 			if !labelled {
 				return target
 			}
-			if slices.Contains([]string{label, "http://" + label, "https://" + label, "mailto:" + label, "tel:" + label}, target) {
+			if leadsTo(unescape(label), unescape(target)) {
 				return label
 			}
 		}
@@ -68,6 +64,44 @@ func parseSlackText(stored string) slackText {
 	})
 	text.plain = tidy(unescape(unlinked))
 	return text
+}
+
+var (
+	linkParts      = regexp.MustCompile(`(?s)^((?i:[a-z][a-z0-9+.-]*://|mailto:))?([^/?#]*)(.*)$`)
+	percentEncoded = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+	// phonePunctuation is what Slack leaves out of the target when it links a number.
+	phonePunctuation = strings.NewReplacer(" ", "", "-", "", ".", "", "(", "", ")", "")
+)
+
+// leadsTo reports whether a link's label is its target, as a person would write that.
+func leadsTo(label, target string) bool {
+	if number, ok := strings.CutPrefix(target, "tel:"); ok {
+		return phonePunctuation.Replace(number) == phonePunctuation.Replace(strings.TrimPrefix(label, "tel:"))
+	}
+	shown, behind := linkParts.FindStringSubmatch(label), linkParts.FindStringSubmatch(target)
+	scheme := strings.ToLower(behind[1])
+	implied := shown[1] == "" && (scheme == "http://" || scheme == "https://" || scheme == "mailto:")
+	return (implied || strings.EqualFold(shown[1], scheme)) && plainHost(shown[2]) == plainHost(behind[2]) && sameSlackText(plainPath(shown[3]), plainPath(behind[3]))
+}
+
+// plainHost spells a host, with any user before it, without capitals or Punycode.
+func plainHost(authority string) string {
+	at := strings.LastIndexByte(authority, '@') + 1
+	host, _ := idna.ToUnicode(strings.ToLower(authority[at:])) // What is not Punycode stays as it is.
+	return authority[:at] + host
+}
+
+// plainPath undoes the percent-encoding that does not change where a path leads.
+func plainPath(path string) string {
+	if path == "/" {
+		return ""
+	}
+	return percentEncoded.ReplaceAllStringFunc(path, func(code string) string {
+		if plain, _ := url.PathUnescape(code); !strings.ContainsAny(plain, "/?#&=+;%") {
+			return plain
+		}
+		return code
+	})
 }
 
 // slackLength estimates, on the high side, how many characters Slack needs to
@@ -81,17 +115,9 @@ func slackLength(text string) int {
 		}
 	}
 	for _, r := range text {
-		if r < utf8.RuneSelf {
-			continue
+		if r >= utf8.RuneSelf {
+			length += longestName(r)
 		}
-		longest := 0
-		if r == 0x20E3 || r >= 0x1F1E6 && r <= 0x1F3FF {
-			longest = len(":skin-tone-2:") // parts of keycaps, flags and tones have no name of their own
-		}
-		for _, name := range slices.Concat(emoji.RevCodeMap()[string(r)], emoji.RevCodeMap()[string(r)+emojiStyle]) {
-			longest = max(longest, len(name))
-		}
-		length += longest
 	}
 	return length
 }
@@ -121,33 +147,12 @@ func cutSlackText(stored, wanted string) (rest string, ok bool) {
 			stored, wanted = stored[1:], wanted[1:]
 			continue
 		}
-		name := emojiName.FindStringSubmatch(stored)
-		if name == nil {
+		// In a link, Slack may percent-encode what is not ASCII.
+		if wanted[0] >= utf8.RuneSelf && strings.HasPrefix(stored, fmt.Sprintf("%%%02X", wanted[0])) {
+			stored, wanted = stored[len("%C3"):], wanted[1:]
+		} else if stored, wanted, ok = cutEmoji(stored, wanted); !ok {
 			return "", false
 		}
-		characters := slackEmoji(name[1], name[2])
-		if wanted, ok = strings.CutPrefix(wanted, characters); !ok || characters == "" {
-			return "", false
-		}
-		stored = stored[len(name[0]):]
 	}
 	return stored, true
 }
-
-// slackEmoji returns the characters for a name, and a skin tone from 2 to 6 or none.
-func slackEmoji(name, tone string) string {
-	modifier := func(digit byte) string { return string(0x1F3FB + rune(digit-'2')) }
-	characters := withoutStyle(emoji.CodeMap()[name])
-	if digit, ok := strings.CutPrefix(name, ":skin-tone-"); ok {
-		characters = modifier(digit[0])
-	} else if country, ok := strings.CutPrefix(name, ":flag-"); ok && len(country) == len("de:") {
-		characters = string([]rune{0x1F1E6 + rune(country[0]-'a'), 0x1F1E6 + rune(country[1]-'a')})
-	}
-	if tone == "" || characters == "" {
-		return characters
-	}
-	_, first := utf8.DecodeRuneInString(characters)
-	return characters[:first] + modifier(tone[0]) + characters[first:]
-}
-
-func withoutStyle(text string) string { return strings.ReplaceAll(text, emojiStyle, "") }

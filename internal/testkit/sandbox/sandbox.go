@@ -58,7 +58,7 @@ func Start(port int) (*Sandbox, error) {
 	}
 	s.Mount(Service{
 		Name: "slack", Handler: s.Slack,
-		Ops:     []string{slack.OpPost, slack.OpUpdate, slack.OpHistory, slack.OpReplies, slack.OpChannels, slack.OpAuth, slack.OpWhisper, slack.OpConnect},
+		Ops:     []string{slack.OpPost, slack.OpUpdate, slack.OpDelete, slack.OpHistory, slack.OpReplies, slack.OpChannels, slack.OpAuth, slack.OpWhisper, slack.OpConnect},
 		Env:     map[string]string{"SLACK_BOT_TOKEN": slack.Token, "SLACK_API_URL": s.ServiceURL("slack") + "/"},
 		Effects: func() any { return map[string]any{"messages": s.Slack.Messages("")} },
 	})

@@ -78,6 +78,22 @@ func (s *Server) update(r *http.Request, e fault.Effect) (object, string) {
 	return reply, ""
 }
 
+func (s *Server) delete(r *http.Request, e fault.Effect) (object, string) {
+	c := s.byID(r)
+	if code := c.writable(); code != "" {
+		return nil, code
+	}
+	switch m := c.byTS[r.FormValue("ts")]; {
+	case m == nil || m.User == slackbot:
+		return nil, "message_not_found"
+	case m.User != BotUserID:
+		return nil, "cant_delete_message"
+	case !e.Discard:
+		c.remove(m)
+	}
+	return object{"channel": c.id, "ts": r.FormValue("ts")}, ""
+}
+
 // compose sets a message's content from a request. Metadata that the request
 // leaves out stays as it was.
 func (s *Server) compose(m *Message, r *http.Request) (object, string) {
@@ -105,11 +121,15 @@ func (s *Server) compose(m *Message, r *http.Request) (object, string) {
 	return object{}, ""
 }
 
+// writable lets the bot write where it is no member, as the scope chat:write.public does.
 func (c *channel) writable() string {
-	if c != nil && c.archived {
+	switch {
+	case c == nil:
+		return "channel_not_found"
+	case c.archived:
 		return "is_archived"
 	}
-	return c.readable()
+	return ""
 }
 
 // alter changes the request before Slack acts on it. Blocks are what people

@@ -169,5 +169,8 @@ func (c *channel) wire(m *Message, withPayload bool) object {
 			o["metadata"] = m.Metadata
 		}
 	}
+	for name, value := range m.extra {
+		o[name] = value
+	}
 	return o
 }

@@ -28,6 +28,7 @@ var (
 	emoji   = strings.NewReplacer(
 		"✅", ":white_check_mark:", "❌", ":x:", "🎉", ":tada:", "🚀", ":rocket:", "👍", ":+1:",
 		"🏽", ":skin-tone-4:", "⚠️", ":warning:", "❤️", ":heart:", "😀", ":grinning:", "🔥", ":fire:",
+		"🏃", ":runner:", "👪", ":family:", "Ⓜ️", ":m:",
 	)
 )
 

@@ -31,6 +31,7 @@ const (
 const (
 	OpPost     = "slack.chat.postMessage"
 	OpUpdate   = "slack.chat.update"
+	OpDelete   = "slack.chat.delete"
 	OpHistory  = "slack.conversations.history"
 	OpReplies  = "slack.conversations.replies"
 	OpChannels = "slack.conversations.list"
@@ -63,7 +64,7 @@ type method func(r *http.Request, e fault.Effect) (reply object, code string)
 func New(faults *fault.Set) *Server {
 	s := &Server{faults: faults, envelopes: make(chan envelope), byRef: map[string]*channel{}, whispers: map[string][]string{}}
 	s.methods = map[string]method{
-		OpPost: s.post, OpUpdate: s.update, OpHistory: s.history, OpReplies: s.replies,
+		OpPost: s.post, OpUpdate: s.update, OpDelete: s.delete, OpHistory: s.history, OpReplies: s.replies,
 		OpChannels: s.list, OpAuth: authTest, OpWhisper: s.postEphemeral, OpConnect: openConnection,
 	}
 	for _, name := range []string{"general", "support", "research"} {

@@ -25,7 +25,9 @@ type Message struct {
 	Metadata *Metadata       `json:"metadata,omitempty"`
 	Edits    int             `json:"edits,omitempty"`
 
-	lag fault.Lag
+	// extra holds fields that go on the wire as they are.
+	extra map[string]json.RawMessage
+	lag   fault.Lag
 	// before is what reads return while an edit lags.
 	before *Message
 }
@@ -99,6 +101,19 @@ func (s *Server) Say(channel, threadTS, text string) string {
 	return m.TS
 }
 
+// SayAsApp posts as another app, with the fields of a JSON object on top of its text, and returns the message's ts.
+func (s *Server) SayAsApp(channel, fields string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.ensure(channel)
+	m := &Message{Channel: c.id, TS: s.nextTS(), User: "U0OTHERAPP", Text: "Build finished", extra: map[string]json.RawMessage{"bot_id": []byte(`"B0OTHERAPP"`)}}
+	if err := json.Unmarshal([]byte(fields), &m.extra); err != nil {
+		panic(err)
+	}
+	c.add(m)
+	return m.TS
+}
+
 // Fill makes a channel busy with n messages from a person.
 func (s *Server) Fill(channel string, n int) {
 	for i := range n {
@@ -135,14 +150,17 @@ func (s *Server) Delete(channel, ts string) bool {
 	if c == nil || c.byTS[ts] == nil {
 		return false
 	}
-	m := c.byTS[ts]
-	if len(c.threads[ts]) > 0 {
-		*m = Message{Channel: m.Channel, TS: ts, User: slackbot, Text: "This message was deleted."}
-		return true
-	}
-	delete(c.byTS, ts)
-	c.threads[m.ThreadTS] = slices.DeleteFunc(c.threads[m.ThreadTS], func(other *Message) bool { return other == m })
+	c.remove(c.byTS[ts])
 	return true
+}
+
+func (c *channel) remove(m *Message) {
+	if len(c.threads[m.TS]) > 0 {
+		*m = Message{Channel: m.Channel, TS: m.TS, User: slackbot, Text: "This message was deleted."}
+		return
+	}
+	delete(c.byTS, m.TS)
+	c.threads[m.ThreadTS] = slices.DeleteFunc(c.threads[m.ThreadTS], func(other *Message) bool { return other == m })
 }
 
 // Archive makes a channel refuse posts.
