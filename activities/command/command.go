@@ -47,6 +47,8 @@ type Command struct {
 	// RejectedExitCodes are those with which a write has surely done nothing.
 	// Any other failure may have left part of its effect, so it is unknown.
 	RejectedExitCodes []int `json:"rejected_exit_codes,omitempty"`
+	// AlreadyIf is an expression over reply that is true when a write found nothing to do.
+	AlreadyIf string `json:"already_if,omitempty"`
 	// Verify reads a write back. Without it, every step needs a verify of its own.
 	Verify *task.Check `json:"verify,omitempty"`
 }
@@ -69,7 +71,7 @@ func New(name string, config Config) (*connector.Connection, error) {
 	if config.Root == "" {
 		return nil, errors.New("root: name the directory that commands run in")
 	}
-	c := &connector.Connection{Name: name}
+	c := &connector.Connection{Name: name, Identity: connector.IdentityOf("commands", config.Root, task.ValueOf(config.Commands).String())}
 	files := filereads.Reader{Root: config.Root}
 	tree.AddReads(c, files)
 	var programs []program
@@ -100,6 +102,8 @@ func (p program) addTo(c *connector.Connection) error {
 		return errors.New("max_args: say how many arguments a task may add")
 	case p.ReadOnly && (p.Verify != nil || len(p.RejectedExitCodes) > 0):
 		return errors.New("verify and rejected_exit_codes are for writes, and this command is read_only")
+	case p.ReadOnly && p.AlreadyIf != "":
+		return errors.New("already_if is for writes, and this command is read_only")
 	case slices.Contains(p.RejectedExitCodes, 0):
 		return errors.New("rejected_exit_codes: 0 means success")
 	}
@@ -107,6 +111,9 @@ func (p program) addTo(c *connector.Connection) error {
 		return fmt.Errorf("arg_pattern: %w", err)
 	}
 	if err := (connector.DeclaredWrite{Effect: connector.EffectCreate, Verify: p.Verify}).Validate(); err != nil {
+		return err
+	}
+	if err := connector.CheckDeclared(map[string]string{"already_if": p.AlreadyIf}, nil, "args", "key", "reply"); err != nil {
 		return err
 	}
 	c.Secrets = append(c.Secrets, connector.CredentialsIn(p.Env)...)
@@ -164,5 +171,9 @@ func (p program) send(ctx context.Context, r connector.Request[commandArgs]) tas
 			reply.Class = task.ReplyRejected
 		}
 	}
+	if connector.SaysAlreadySo(p.AlreadyIf, task.Scope{Args: task.ValueOf(r.Args), Key: r.Key, Reply: reply.Receipt}) {
+		reply.Class, reply.AlreadySo, reply.Code = task.ReplyRejected, true, "exit_"+strconv.Itoa(ran.exitCode)
+	}
+	reply.Failed = reply.Class == task.ReplyUnknown
 	return reply
 }

@@ -162,3 +162,17 @@ func TestCommandLeavesNoChildBehind(t *testing.T) {
 		})
 	}
 }
+
+func TestCommandSaysWhetherItFailedOrFoundNothingToDo(t *testing.T) {
+	t.Parallel()
+	s, _ := newCommands(t, commandSet{
+		"exit":  {Run: script(`echo "$2" >&2; exit "$1"`), MaxArgs: 2, RejectedExitCodes: []int{2}, AlreadyIf: `reply.stderr.contains("exists")`},
+		"crash": {Run: script(`kill -KILL $$`)},
+	})
+	marks := func(reply task.Reply) [2]bool { return [2]bool{reply.Failed, reply.AlreadySo} }
+	assert.Equal(t, [2]bool{}, marks(s.Sends("exit", `{"args": ["0"]}`, task.ReplyAccepted, "")))
+	assert.Equal(t, [2]bool{true, false}, marks(s.Sends("exit", `{"args": ["1"]}`, task.ReplyUnknown, "exit_1")))
+	assert.Equal(t, [2]bool{false, true}, marks(s.Sends("exit", `{"args": ["1", "it exists"]}`, task.ReplyRejected, "exit_1")))
+	assert.Equal(t, [2]bool{}, marks(s.Sends("exit", `{"args": ["2"]}`, task.ReplyRejected, "exit_2")))
+	assert.Equal(t, [2]bool{}, marks(s.Sends("crash", `{}`, task.ReplyUnknown, "killed")))
+}

@@ -10,7 +10,8 @@ import (
 // Canonical gives the one spelling that all spellings of some arguments share,
 // such as usd for USD. Policy, an agent's allow, once and [Write.Target] go by
 // it, and the request is still sent as it was written. It may read from the
-// target, and may change the maps and slices in args.
+// target, and may change the maps and slices in args. They have not been through
+// Validate, since what a guard compares them with passes through here too.
 //
 // What names nothing at the target stays as it is. An error means that the form
 // cannot be told: for now, unless it is an evidence.Error of the kind Denied or Invalid.
@@ -33,8 +34,8 @@ func IdentityOf(system string, credentials ...string) string {
 // HasCanonical reports whether the operation's arguments can be spelled in several ways.
 func (op *Operation) HasCanonical() bool { return op.canonical != nil }
 
-// Canonical returns arguments in their [Canonical] form. Those that the
-// operation would refuse stay as they are.
+// Canonical returns arguments in their [Canonical] form. Those that do
+// not fit its type stay as they are.
 func (op *Operation) Canonical(ctx context.Context, args task.Value) (task.Value, error) {
 	if op.canonical == nil {
 		return args, nil
@@ -42,31 +43,28 @@ func (op *Operation) Canonical(ctx context.Context, args task.Value) (task.Value
 	return op.canonical(ctx, args)
 }
 
-// untyped replaces only the arguments that c has changed. A round trip through
-// A could add or drop others, which a guard would see.
+// untyped adds and drops no argument, as a plain round trip through A might.
 func (c Canonical[A]) untyped() func(context.Context, task.Value) (task.Value, error) {
 	if c == nil {
 		return nil
 	}
 	return func(ctx context.Context, raw task.Value) (task.Value, error) {
-		args, refused := decodeArgs[A](raw)
-		if refused != nil {
+		var args A
+		if raw.IsZero() || raw.Decode(&args) != nil {
 			return raw, nil //nolint:nilerr // Such arguments are never sent, so they need no other form.
 		}
-		before, _ := task.ValueOf(args).Fields()
 		args, err := c(ctx, args)
 		if err != nil {
 			return raw, err
 		}
 		after, _ := task.ValueOf(args).Fields()
-		fields, _ := orEmpty(raw).Fields()
-		for name, value := range after {
-			if value != before[name] {
+		fields, _ := raw.Fields()
+		for name := range fields {
+			if value, ok := after[name]; ok {
 				fields[name] = value
-				raw = task.ValueOf(fields)
 			}
 		}
-		return raw, nil
+		return task.ValueOf(fields), nil
 	}
 }
 
@@ -100,4 +98,9 @@ func (e *Equivalent[A]) untyped() *Equivalent[task.Value] {
 		args, _ := decodeArgs[A](raw) // The caller has checked them.
 		return e.Args(args)
 	}}
+}
+
+// IdentityOfHeaders is [IdentityOf] for an address and those of its headers or variables that are credentials.
+func IdentityOfHeaders(system, address string, headers map[string]string) string {
+	return IdentityOf(system, append([]string{address}, slices.Sorted(slices.Values(CredentialsIn(headers)))...)...)
 }

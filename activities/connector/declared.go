@@ -182,3 +182,13 @@ func shortMembers(v task.Value, depth int) task.Value {
 	}
 	return task.ValueOf(fields)
 }
+
+// SaysAlreadySo reports whether an already_if, which may be empty, is true of a
+// reply. It need not fit the other replies, so one that it cannot be evaluated on is not such a reply.
+func SaysAlreadySo(alreadyIf string, scope task.Scope) bool {
+	if alreadyIf == "" {
+		return false
+	}
+	holds, _ := scope.Test(alreadyIf)
+	return holds
+}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"time"
 
 	"github.com/readback/readback/activities/connector"
@@ -28,16 +29,30 @@ type Config struct {
 // New returns a connection that writes and reads files below one directory.
 func New(name string, config Config) *connector.Connection {
 	files := readside.Reader(config)
-	c := &connector.Connection{Name: name, Check: files.Check}
+	c := &connector.Connection{Name: name, Identity: connector.IdentityOf("files", realRoot(config.Root)), Check: files.Check}
 	connector.AddWrite(c, "write", connector.Write[readside.Write]{
-		Summary: "Replace or create a file, atomically.",
-		Traits:  task.Traits{Sets: true},
-		Target:  func(args readside.Write) string { return args.Clean() },
-		Send:    config.send,
+		Summary:   "Replace or create a file, atomically.",
+		Traits:    task.Traits{Sets: true},
+		Target:    func(args readside.Write) string { return args.Clean() },
+		Send:      config.send,
+		Canonical: tree.ByCleanPath(func(args *readside.Write) *readside.FilePath { return &args.FilePath }),
 	}, files.VerifyWrite)
-	connector.AddRead(c, "read", connector.Read[readside.FilePath]{Summary: "Read a text file.", Read: files.Read})
+	connector.AddRead(c, "read", connector.Read[readside.FilePath]{
+		Summary: "Read a text file.", Read: files.Read, Canonical: tree.ByCleanPath(func(args *readside.FilePath) *readside.FilePath { return args }),
+	})
 	tree.AddReads(c, files)
 	return c
+}
+
+// realRoot is the same for every way to name a directory, as far as that can be told.
+func realRoot(root string) string {
+	if absolute, err := filepath.Abs(root); err == nil {
+		root = absolute
+	}
+	if linked, err := filepath.EvalSymlinks(root); err == nil {
+		return linked
+	}
+	return root
 }
 
 func (c Config) send(ctx context.Context, request connector.Request[readside.Write]) task.Reply {

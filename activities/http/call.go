@@ -40,11 +40,13 @@ func (h httpCall) add(c *connector.Connection, name string) error {
 	}
 	h.Summary = cmp.Or(h.Summary, h.Method+" "+h.Path)
 	sent := task.UsesOf(h.address, h.Body, task.ValueOf(h.Headers), task.ValueOf(h.IfMatch))
-	if h.Schema.IsZero() {
+	var canonical connector.Canonical[connector.DeclaredArgs]
+	if h.Schema.IsZero() { // A declared schema gives each argument its type.
+		canonical = h.pathAsText(params)
 		h.Schema = connector.DeclaredSchema(sent.And(h.Verify.Uses()).And(task.UsesOf(task.ValueOf(h.Target))), h.Operation)
 	}
 	if h.Method == http.MethodGet {
-		connector.AddRead(c, name, connector.Read[connector.DeclaredArgs]{Summary: h.Summary, Schema: h.Schema, Read: h.read, Validate: func(args task.Value) error {
+		connector.AddRead(c, name, connector.Read[connector.DeclaredArgs]{Summary: h.Summary, Schema: h.Schema, Read: h.read, Canonical: canonical, Validate: func(args task.Value) error {
 			_, _, err := h.locate(task.Scope{Args: args})
 			return err
 		}})
@@ -59,7 +61,7 @@ func (h httpCall) add(c *connector.Connection, name string) error {
 		return err
 	}
 	connector.AddGenericWrite(c, name, connector.Write[connector.DeclaredArgs]{
-		Summary: h.Summary, Schema: h.Schema, Traits: declared.Traits(), Send: h.send, Plan: h.target,
+		Summary: h.Summary, Schema: h.Schema, Traits: declared.Traits(), Send: h.send, Canonical: canonical, Plan: h.target,
 		Around: func(ctx context.Context, l connector.Lookup, check func(connector.Lookup) task.Finding) task.Finding {
 			return h.observe(ctx, l, func(l connector.Lookup) task.Finding { return declared.Observe(ctx, l, check) })
 		},
@@ -97,7 +99,7 @@ func (h httpCall) validate(path string, params map[string]task.Value) error {
 			"path": task.ValueOf(params), "query": task.ValueOf(h.Query), "body": h.Body,
 			"headers": task.ValueOf(h.Headers), "if_match": task.ValueOf(h.IfMatch), "target": task.ValueOf(h.Target),
 		}, "args", "key"),
-		connector.CheckDeclared(map[string]string{"rejected_if": h.RejectedIf, "conflict_if": h.ConflictIf},
+		connector.CheckDeclared(map[string]string{"rejected_if": h.RejectedIf, "conflict_if": h.ConflictIf, "already_if": h.AlreadyIf},
 			map[string]task.Value{"error_code": task.ValueOf(h.ErrorCode), "poll.url": task.ValueOf(poll.URL)}, "args", "key", "reply"),
 		connector.CheckDeclared(map[string]string{"poll.done_if": poll.DoneIf, "poll.failed_if": poll.FailedIf}, nil, "args", "key", "reply", "observed"),
 	)

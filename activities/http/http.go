@@ -57,6 +57,9 @@ type Operation struct {
 	RejectedIf string `json:"rejected_if,omitempty"`
 	// ConflictIf is true of a 2xx or a 4xx that refuses a stale version, as a 412 does.
 	ConflictIf string `json:"conflict_if,omitempty"`
+	// AlreadyIf is true of a reply below 500 which says that there was nothing to
+	// do, as a 404 or a 410 to a DELETE does.
+	AlreadyIf string `json:"already_if,omitempty"`
 	// ErrorCode is a template for the stable code of an error.
 	ErrorCode string      `json:"error_code,omitempty"`
 	Poll      *Poll       `json:"poll,omitempty"`
@@ -89,10 +92,13 @@ func New(name string, config Config) (*connector.Connection, error) {
 
 	reader, client := readside.Reader{Name: name, Base: base, Header: readHeader, ErrorIf: config.ErrorIf}, connector.NewWriteClient()
 	c := &connector.Connection{
-		Name: name, Secrets: append(connector.CredentialsIn(config.Headers), connector.CredentialsIn(config.ReadHeaders)...), Limits: connector.Limits{Concurrency: 16},
+		Name: name, Identity: connector.IdentityOfHeaders("http", base.String(), config.Headers),
+		Secrets: append(connector.CredentialsIn(config.Headers), connector.CredentialsIn(config.ReadHeaders)...), Limits: connector.Limits{Concurrency: 16},
 		Check: func(ctx context.Context) error { return reader.Check(ctx, config.Health) },
 	}
-	connector.AddRead(c, "get", connector.Read[readside.Get]{Summary: "Read JSON, a list with all of its pages, or a document.", Read: reader.Get, Escape: liftArgs})
+	connector.AddRead(c, "get", connector.Read[readside.Get]{
+		Summary: "Read JSON, a list with all of its pages, or a document.", Read: reader.Get, Escape: liftArgs, Canonical: canonicalGet,
+	})
 	for _, opName := range task.SortedKeys(config.Operations) {
 		call := httpCall{Operation: config.Operations[opName], reader: reader, header: writeHeader, client: client}
 		if err := call.add(c, opName); err != nil {

@@ -53,9 +53,13 @@ func (h httpCall) send(ctx context.Context, request connector.Request[connector.
 	if reply.Class.Success() && readErr != nil {
 		reply.Class = task.ReplyUnknown // what could not be read may have been an error
 	}
+	if readErr == nil && reply.Class != task.ReplyThrottled && h.alreadySo(got.Status, scope) {
+		// With a receipt, a verify that goes by content may look.
+		reply.Class, reply.AlreadySo, reply.Receipt, err = task.ReplyRejected, true, connector.FitReceipt(receipt, "body"), nil
+	}
 	if !reply.Class.Success() {
 		reply.Code, reply.Message = h.errorCode(got.Status, body, scope), h.Method+" "+req.URL.EscapedPath()+": "+got.String()
-		reply.Denied = reply.Class == task.ReplyRejected && slices.Contains([]int{401, 403, 407}, got.Status)
+		reply.Denied = reply.Class == task.ReplyRejected && !reply.AlreadySo && slices.Contains([]int{401, 403, 407}, got.Status)
 		if cause := cmp.Or(readErr, err); cause != nil {
 			reply.Message += "; " + cause.Error()
 		}
@@ -69,6 +73,12 @@ func (h httpCall) send(ctx context.Context, request connector.Request[connector.
 		reply.Ref = h.reader.Ref(location)
 	}
 	return reply
+}
+
+// alreadySo reports whether a reply says that there was nothing to do.
+func (h httpCall) alreadySo(status int, scope task.Scope) bool {
+	gone := h.Method == http.MethodDelete && (status == http.StatusNotFound || status == http.StatusGone)
+	return gone || status < 500 && connector.SaysAlreadySo(h.AlreadyIf, scope)
 }
 
 // class also returns the error of an expression that kept it from knowing more.

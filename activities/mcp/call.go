@@ -86,16 +86,18 @@ func (m mcpCall) send(ctx context.Context, request connector.Request[connector.D
 	}
 
 	scope.Reply = task.ValueOf(result)
+	receipt := map[string]task.Value{"text": task.ValueOf(task.ClipText(result.Text, task.MaxReceiptSize/8)), "data": result.Data}
 	switch rejected, err := scope.Test(cmp.Or(m.RejectedIf, "false")); {
+	case connector.SaysAlreadySo(m.AlreadyIf, scope):
+		return task.Reply{Class: task.ReplyRejected, AlreadySo: true, Code: "tool_refused", Message: result.Text, Receipt: connector.FitReceipt(receipt, "data")}
 	case rejected:
 		return task.Reply{Class: task.ReplyRejected, Code: "tool_refused", Message: result.Text}
 	case result.IsError:
 		// A tool can fail half-way, or after its work is done.
-		return task.Reply{Class: task.ReplyUnknown, Code: "tool_error", Message: result.Text}
+		return task.Reply{Class: task.ReplyUnknown, Failed: true, Code: "tool_error", Message: result.Text}
 	case err != nil:
 		return task.Reply{Class: task.ReplyUnknown, Code: string(task.CodeExpression), Message: "rejected_if: " + err.Error()}
 	}
-	receipt := map[string]task.Value{"text": task.ValueOf(task.ClipText(result.Text, task.MaxReceiptSize/8)), "data": result.Data}
 	return task.Reply{Class: task.ReplyAccepted, Receipt: connector.FitReceipt(receipt, "data")}
 }
 

@@ -49,8 +49,10 @@ type Declaration struct {
 	// Target is a template that names what a set overwrites.
 	Target string `json:"target,omitempty"`
 	// RejectedIf is true of a result that surely had no effect.
-	RejectedIf string      `json:"rejected_if,omitempty"`
-	Verify     *task.Check `json:"verify,omitempty"`
+	RejectedIf string `json:"rejected_if,omitempty"`
+	// AlreadyIf is true of a result which says that there was nothing to do.
+	AlreadyIf string      `json:"already_if,omitempty"`
+	Verify    *task.Check `json:"verify,omitempty"`
 }
 
 // discovery bounds the wait for a server's list of tools.
@@ -68,7 +70,8 @@ func New(ctx context.Context, name string, config Config) (*connector.Connection
 		return nil, err
 	}
 	c := &connector.Connection{
-		Name: name, Secrets: append(connector.CredentialsIn(config.Headers), connector.CredentialsIn(config.Env)...), Limits: connector.Limits{Concurrency: 8},
+		Name: name, Identity: config.identity(),
+		Secrets: append(connector.CredentialsIn(config.Headers), connector.CredentialsIn(config.Env)...), Limits: connector.Limits{Concurrency: 8},
 		Close: server.close,
 		Check: func(ctx context.Context) error {
 			offered, err := server.listTools(ctx)
@@ -94,6 +97,14 @@ func New(ctx context.Context, name string, config Config) (*connector.Connection
 		return nil, errors.Join(err, server.close())
 	}
 	return c, nil
+}
+
+func (c Config) identity() string {
+	if c.URL != "" {
+		return connector.IdentityOfHeaders("mcp", c.URL, c.Headers)
+	}
+	// Any variable may say which system a program reaches.
+	return connector.IdentityOf("mcp", c.Dir, task.ValueOf(c.Command).String(), task.ValueOf(c.Env).String())
 }
 
 func (c Config) validate() error {
@@ -129,7 +140,7 @@ func (t Declaration) validate() error {
 	}
 	return errors.Join(
 		t.declared().Validate(),
-		connector.CheckDeclared(map[string]string{"rejected_if": t.RejectedIf}, nil, "args", "key", "reply"),
+		connector.CheckDeclared(map[string]string{"rejected_if": t.RejectedIf, "already_if": t.AlreadyIf}, nil, "args", "key", "reply"),
 		connector.CheckDeclared(nil, map[string]task.Value{"target": task.ValueOf(t.Target)}, "args"),
 	)
 }

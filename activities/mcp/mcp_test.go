@@ -173,6 +173,16 @@ func TestMCPCallsOnce(t *testing.T) {
 	}
 }
 
+func TestMCPSaysWhetherAToolFailedOrFoundNothingToDo(t *testing.T) {
+	tr := startMCPTracker(t, true)
+	connection, err := tr.connect(t, `
+open: {effect: create, key_argument: key, already_if: reply.data.status == "ok"}`)
+	b := bench.NewWeb(t, connection, err)
+	assert.True(t, b.Write("open", `title: any`).Classed(task.ReplyRejected, "tool_refused").AlreadySo)
+	failed := b.Write("open", `title: fail afterwards`).Classed(task.ReplyUnknown, "tool_error")
+	assert.Equal(t, []bool{true, false}, []bool{failed.Failed, failed.AlreadySo})
+}
+
 func TestMCPDoesNotRepeatACallThatAsksForInput(t *testing.T) {
 	b, tr := mcpBench(t, true)
 	b.Write("open", `title: ask`).Classed(task.ReplyUnknown, "unfinished")

@@ -55,14 +55,21 @@ func assign(columns []string, from string) string {
 	return strings.Join(list, ", ")
 }
 
-// sendRow writes exactly one row, or nothing.
-func (w postgresWriter) sendRow(ctx context.Context, key string, row readside.Row, statement rowSQL) task.Reply {
+// The codes of the refusals that may mean that a row is as it was asked for.
+const (
+	codeKeyTaken = "23505"
+	codeNoRows   = "no_rows"
+)
+
+// sendRow writes exactly one row, or nothing. A refusal with the code alreadySo is marked as that.
+func (w postgresWriter) sendRow(ctx context.Context, key string, row readside.Row, statement rowSQL, alreadySo string) task.Reply {
 	reply := w.transact(ctx, key, func(tx pgx.Tx) (task.Value, error) {
 		return task.Value{}, writePostgresRow(ctx, tx, row, statement)
 	})
 	if reply.Class.Success() {
 		reply.Ref = row.Ref()
 	}
+	reply.AlreadySo = reply.Class == task.ReplyRejected && alreadySo != "" && reply.Code == alreadySo
 	return reply
 }
 
@@ -79,7 +86,7 @@ func writePostgresRow(ctx context.Context, tx pgx.Tx, row readside.Row, statemen
 	case err != nil:
 		return err
 	case done.RowsAffected() == 0:
-		return evidence.Errorf(evidence.Invalid, "no_rows", "no row of %s was written: none has the key, a trigger skipped it, or row security hides it", row.Table)
+		return evidence.Errorf(evidence.Invalid, codeNoRows, "no row of %s was written: none has the key, a trigger skipped it, or row security hides it", row.Table)
 	case done.RowsAffected() > 1:
 		return evidence.Errorf(evidence.Invalid, "many_rows", "%d rows of %s have the key, so none was changed", done.RowsAffected(), row.Table)
 	case done.Insert():

@@ -56,7 +56,8 @@ func New(name string, config Config) (*connector.Connection, error) {
 		login: &readside.Login{Base: base, ClientID: config.ClientID, ClientSecret: config.ClientSecret},
 	}
 	c := &connector.Connection{
-		Name: name, Secrets: []string{config.ClientSecret, config.ReadClientSecret}, Limits: connector.Limits{Concurrency: 10},
+		Name: name, Identity: connector.IdentityOf("salesforce", base.String(), config.ClientID),
+		Secrets: []string{config.ClientSecret, config.ReadClientSecret}, Limits: connector.Limits{Concurrency: 10},
 		Check: func(ctx context.Context) error {
 			if _, _, err := writer.login.Token(ctx); err != nil {
 				return err
@@ -65,14 +66,14 @@ func New(name string, config Config) (*connector.Connection, error) {
 		},
 	}
 	connector.AddWrite(c, "upsert", connector.Write[readside.Upsert]{
-		Summary: "Create or update the record with an external ID.", Traits: task.Traits{Sets: true}, Send: writer.upsert,
+		Summary: "Create or update the record with an external ID.", Traits: task.Traits{Sets: true}, Send: writer.upsert, Canonical: reader.CanonicalUpsert,
 		Target: func(args readside.Upsert) string { return target(args.Record(), args.Fields) },
 	}, reader.VerifyUpsert)
 	connector.AddWrite(c, "update", connector.Write[readside.Update]{
-		Summary: "Set fields of the record with an ID.", Traits: task.Traits{Sets: true}, Send: writer.update,
+		Summary: "Set fields of the record with an ID.", Traits: task.Traits{Sets: true}, Send: writer.update, Canonical: reader.CanonicalUpdate,
 		Target: func(args readside.Update) string { return target(args.Record(), args.Fields) },
 	}, reader.VerifyUpdate)
-	connector.AddRead(c, "get", connector.Read[readside.Record]{Summary: "Read a record by ID or by external ID.", Read: reader.Get})
+	connector.AddRead(c, "get", connector.Read[readside.Record]{Summary: "Read a record by ID or by external ID.", Read: reader.Get, Canonical: reader.CanonicalRecord})
 	connector.AddRead(c, "query", connector.Read[readside.Query]{Summary: "Run a SOQL query, and read all of its records.", Read: reader.Query})
 	return c, nil
 }

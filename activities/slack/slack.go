@@ -41,34 +41,39 @@ func New(name string, config Config) *connector.Connection {
 	reader.TeamID = config.TeamID
 	w := writer{api: slack.New(config.Token, slack.OptionAPIURL(config.APIURL()), slack.OptionHTTPClient(connector.NewWriteClient())), reader: reader}
 	c := &connector.Connection{
-		Name: name, Secrets: []string{config.Token, config.SigningSecret, config.AppToken}, Check: reader.Check,
+		Name: name, Identity: connector.IdentityOf("slack", config.Token),
+		Secrets: []string{config.Token, config.SigningSecret, config.AppToken}, Check: reader.Check,
 		// Slack allows a post a second to each channel, and 50 reads of history a
 		// minute. What is left of the 50 is for a burst.
 		Limits: connector.Limits{Concurrency: 16, LaneRate: 1, ReadRate: 0.65},
 	}
 	connector.AddWrite(c, "post", connector.Write[readside.Post]{
-		Summary: "Post a message to a channel or a thread.",
-		Traits:  task.Traits{Searchable: true},
-		Lane:    func(args readside.Post) string { return args.Channel.Clean() },
+		Summary:   "Post a message to a channel or a thread.",
+		Traits:    task.Traits{Searchable: true},
+		Lane:      func(args readside.Post) string { return args.Channel.Clean() },
+		Canonical: byChannelName(reader, func(args *readside.Post) *readside.Channel { return &args.Channel }),
 		Send: func(ctx context.Context, r connector.Request[readside.Post]) task.Reply {
 			draft := r.Args.Draft()
 			return w.send(ctx, draft.Channel, draft.Post(r.Key, sendingTask(ctx)))
 		},
 	}, reader.VerifyPost)
 	connector.AddWrite(c, "update", connector.Write[readside.Update]{
-		Summary: "Replace the text and blocks of a message that this app posted.",
-		Traits:  task.Traits{Sets: true},
-		Target:  func(args readside.Update) string { return target(args.MessageID) },
-		Lane:    func(args readside.Update) string { return args.Channel.Clean() },
+		Summary:   "Replace the text and blocks of a message that this app posted.",
+		Traits:    task.Traits{Sets: true},
+		Target:    func(args readside.Update) string { return target(args.MessageID) },
+		Lane:      func(args readside.Update) string { return args.Channel.Clean() },
+		Canonical: byChannelName(reader, func(args *readside.Update) *readside.Channel { return &args.Channel }),
+		DeniedAs:  asPost(readside.Update.AsPost),
 		Send: func(ctx context.Context, r connector.Request[readside.Update]) task.Reply {
 			return w.change(ctx, r.Args.MessageID, r.Args.Replacement(), slack.MsgOptionUpdate(r.Args.TS))
 		},
 	}, reader.VerifyUpdate)
 	connector.AddWrite(c, "delete", connector.Write[readside.MessageID]{
-		Summary: "Delete a message that this app posted.",
-		Traits:  task.Traits{Sets: true},
-		Target:  target,
-		Lane:    func(args readside.MessageID) string { return args.Channel.Clean() },
+		Summary:   "Delete a message that this app posted.",
+		Traits:    task.Traits{Sets: true},
+		Target:    target,
+		Lane:      func(args readside.MessageID) string { return args.Channel.Clean() },
+		Canonical: byChannelName(reader, func(args *readside.MessageID) *readside.Channel { return &args.Channel }),
 		Send: func(ctx context.Context, r connector.Request[readside.MessageID]) task.Reply {
 			reply := w.change(ctx, r.Args, slack.MsgOptionDelete(r.Args.TS))
 			reply.AlreadySo = reply.Code == "message_not_found"
@@ -76,27 +81,35 @@ func New(name string, config Config) *connector.Connection {
 		},
 	}, reader.VerifyDelete)
 	connector.AddWrite(c, task.OperationAsk, connector.Write[readside.Ask]{
-		Summary: "Post a request with Approve and Reject buttons. A gate's notify sends this.",
-		Traits:  task.Traits{Searchable: true},
-		Lane:    func(args readside.Ask) string { return readside.Channel(args.Channel).Clean() },
+		Summary:   "Post a request with Approve and Reject buttons. A gate's notify sends this.",
+		Traits:    task.Traits{Searchable: true},
+		Lane:      func(args readside.Ask) string { return readside.Channel(args.Channel).Clean() },
+		Canonical: byChannelName(reader, func(args *readside.Ask) *string { return &args.Channel }),
+		DeniedAs:  asPost(readside.Ask.AsPost),
 		Send: func(ctx context.Context, r connector.Request[readside.Ask]) task.Reply {
 			draft := r.Args.Draft()
 			return w.sendFor(ctx, r.Args.Task, draft.Channel, draft.Post(r.Key, r.Args.Task))
 		},
 	}, reader.VerifyAsk)
 	connector.AddWrite(c, task.OperationAnswered, connector.Write[readside.Answered]{
-		Summary: "Replace a request's buttons with its outcome. A gate's notify sends this.",
-		Traits:  task.Traits{Sets: true},
-		Target:  func(args readside.Answered) string { return args.Channel + "/" + args.TS },
-		Lane:    func(args readside.Answered) string { return readside.Channel(args.Channel).Clean() },
+		Summary:   "Replace a request's buttons with its outcome. A gate's notify sends this.",
+		Traits:    task.Traits{Sets: true},
+		Target:    func(args readside.Answered) string { return args.Channel + "/" + args.TS },
+		Lane:      func(args readside.Answered) string { return readside.Channel(args.Channel).Clean() },
+		Canonical: byChannelName(reader, func(args *readside.Answered) *string { return &args.Channel }),
+		DeniedAs:  asPost(readside.Answered.AsPost),
 		Send: func(ctx context.Context, r connector.Request[readside.Answered]) task.Reply {
 			draft := r.Args.Draft()
 			return w.sendFor(ctx, r.Args.Task, draft.Channel, draft.Content(), slack.MsgOptionUpdate(r.Args.TS))
 		},
 	}, reader.VerifyAnswered)
-	connector.AddRead(c, "get_message", connector.Read[readside.MessageID]{Summary: "Read one message.", Read: reader.GetMessage})
+	connector.AddRead(c, "get_message", connector.Read[readside.MessageID]{
+		Summary: "Read one message.", Read: reader.GetMessage,
+		Canonical: byChannelName(reader, func(args *readside.MessageID) *readside.Channel { return &args.Channel }),
+	})
 	connector.AddRead(c, "list_messages", connector.Read[readside.Query]{
 		Summary: "Count and list the messages of a channel or a thread, by task, text or time.", Read: reader.ListMessages,
+		Canonical: byChannelName(reader, func(args *readside.Query) *readside.Channel { return &args.Channel }),
 	})
 	return c
 }
@@ -104,6 +117,21 @@ func New(name string, config Config) *connector.Connection {
 // target leaves the channel out, which one step may give by name and another by
 // ID. A ts counts microseconds, so it names a message well enough alone.
 func target(id readside.MessageID) string { return id.TS }
+
+// byChannelName spells the channel of some arguments as #name.
+func byChannelName[A any, C ~string](reader *readside.Reader, channelOf func(*A) *C) connector.Canonical[A] {
+	return func(ctx context.Context, args A) (A, error) {
+		channel := channelOf(&args)
+		name, err := reader.Canonical(ctx, readside.Channel(*channel))
+		*channel = C(name)
+		return args, err
+	}
+}
+
+// asPost keeps words out of a channel where the policy denies a post of them.
+func asPost[A any](post func(A) readside.Post) *connector.Equivalent[A] {
+	return &connector.Equivalent[A]{Write: "post", Args: func(args A) task.Value { return task.ValueOf(post(args)) }}
+}
 
 type writer struct {
 	api    *slack.Client

@@ -61,12 +61,19 @@ func New(name string, config Config) (*connector.Connection, error) {
 		return nil, err
 	}
 	queue := sqsQueue{url: config.QueueURL, client: sync.OnceValues(config.newClient)}
-	c := &connector.Connection{Name: name, Secrets: []string{config.SecretAccessKey, config.SessionToken}, Check: queue.check}
+	c := &connector.Connection{
+		Name: name, Identity: connector.IdentityOf("sqs", config.QueueURL, config.AccessKeyID),
+		Secrets: []string{config.SecretAccessKey, config.SessionToken}, Check: queue.check,
+	}
 	const summary = "Send a message, and verify what its consumer does."
 	if strings.HasSuffix(config.QueueURL, ".fifo") {
 		connector.AddGenericWrite(c, "send", connector.Write[fifoMessage]{Summary: summary, Traits: task.Traits{Dedup: dedup}, Send: queue.sendFIFO}, config.Verify)
 	} else {
-		connector.AddGenericWrite(c, "send", connector.Write[standardMessage]{Summary: summary, Send: queue.sendStandard}, config.Verify)
+		connector.AddGenericWrite(c, "send", connector.Write[standardMessage]{
+			Summary: summary, Send: queue.sendStandard,
+			// Decoding has done it: a delay of 60s is written back as 1m.
+			Canonical: func(_ context.Context, message standardMessage) (standardMessage, error) { return message, nil },
+		}, config.Verify)
 	}
 	return c, nil
 }

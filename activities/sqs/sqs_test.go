@@ -184,3 +184,9 @@ func TestSQSBadInput(t *testing.T) {
 		assert.ErrorContains(t, s.Registry.CheckArgs("s.send", s.Parse(c.args)), c.field)
 	}
 }
+
+func TestSQSSpellsADelayOneWay(t *testing.T) {
+	t.Parallel()
+	s := bench.OpenSystem(t, sqs.New, sqsConfig("https://sqs.invalid/1/jobs"))
+	bench.Spells(t, s.Registry, "s.send", `{body: x, delay: 60s}`, `{body: x, delay: 1m}`)
+}

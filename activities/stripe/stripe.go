@@ -42,7 +42,8 @@ func New(name string, config Config) *connector.Connection {
 		payments: paymentintent.Client{B: backend, Key: config.APIKey}, refunds: refund.Client{B: backend, Key: config.APIKey}, reader: reader,
 	}
 	c := &connector.Connection{
-		Name: name, Secrets: []string{config.APIKey, config.ReadAPIKey, config.WebhookSecret}, Check: reader.Check,
+		Name: name, Identity: connector.IdentityOf("stripe", config.APIKey),
+		Secrets: []string{config.APIKey, config.ReadAPIKey, config.WebhookSecret}, Check: reader.Check,
 		// Stripe allows 25 requests a second to an endpoint, and outside live mode 25
 		// in all. A refund's three calls make four requests.
 		Limits: connector.Limits{Concurrency: 16, Rate: 15},
@@ -53,12 +54,20 @@ func New(name string, config Config) *connector.Connection {
 	traits := task.Traits{Dedup: dedup, Searchable: true}
 	connector.AddWrite(c, "charge", connector.Write[readside.Charge]{
 		Summary: "Charge a customer's saved payment method.", Traits: traits, Amount: readside.Charge.Money, Send: w.charge,
+		Canonical: func(_ context.Context, args readside.Charge) (readside.Charge, error) {
+			args.Currency = args.Money().Currency
+			return args, nil
+		},
 	}, reader.VerifyCharge)
 	connector.AddWrite(c, "refund", connector.Write[readside.Refund]{
 		Summary: "Refund a payment, in part or in full.", Traits: traits, Amount: readside.Refund.Money, Send: w.refund,
+		Canonical: func(_ context.Context, args readside.Refund) (readside.Refund, error) {
+			args.Currency = args.Money().Currency
+			return args, nil
+		},
 	}, reader.VerifyRefund)
-	connector.AddRead(c, "get_payment", connector.Read[readside.ID]{Summary: "Read a PaymentIntent.", Read: reader.GetPayment})
-	connector.AddRead(c, "get_refund", connector.Read[readside.ID]{Summary: "Read a refund.", Read: reader.GetRefund})
+	connector.AddRead(c, "get_payment", connector.Read[readside.ID]{Summary: "Read a PaymentIntent.", Read: reader.GetPayment, Canonical: canonicalID})
+	connector.AddRead(c, "get_refund", connector.Read[readside.ID]{Summary: "Read a refund.", Read: reader.GetRefund, Canonical: canonicalID})
 	connector.AddRead(c, "list_payments", connector.Read[readside.PaymentQuery]{Summary: "List a customer's payments.", Read: reader.ListPayments})
 	connector.AddRead(c, "list_refunds", connector.Read[readside.RefundQuery]{Summary: "List a payment's refunds.", Read: reader.ListRefunds})
 	return c
@@ -150,4 +159,9 @@ func failure(err error) task.Reply {
 	}
 	reply.RequestRef = answer.RequestID
 	return reply
+}
+
+func canonicalID(_ context.Context, args readside.ID) (readside.ID, error) {
+	args.ID = strings.TrimPrefix(args.ID, "stripe:")
+	return args, nil
 }

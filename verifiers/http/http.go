@@ -32,7 +32,7 @@ type Get struct {
 	web.HTTPAddress
 	URL       string `json:"url,omitempty" jsonschema:"instead of path: a link that the system gave out, below the connection's URL"`
 	Format    string `json:"format,omitempty" jsonschema:"json (the default), or text for status, url, content_type, size, sha256 and text"`
-	MissingOK bool   `json:"missing_ok,omitempty" jsonschema:"observe null for a 404 or a 410"`
+	MissingOK bool   `json:"missing_ok,omitempty" jsonschema:"observe null for a 404 or a 410, and the status of a success with no body"`
 	Pages     *Pages `json:"pages,omitempty" jsonschema:"how a list goes on"`
 }
 
@@ -73,6 +73,9 @@ func (h Reader) Get(ctx context.Context, args Get) (evidence.Object, error) {
 		object.Pending = true
 	case args.Format == "text":
 		object.State = httpDocument(reply)
+	case args.MissingOK && len(reply.Body) == 0:
+		// Null means missing here, and an empty success says the opposite.
+		object.State = task.ValueOf(map[string]int{"status": reply.Status})
 	case reply.Status != http.StatusNoContent:
 		object.State, err = h.gather(ctx, reply, args.Pages)
 	}

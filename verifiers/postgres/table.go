@@ -83,6 +83,8 @@ type Plan struct {
 	// Unique means that a unique index allows only one row with the key.
 	Unique bool
 
+	// name is the table as a task would name it, with its schema only if it needs one.
+	name  string
 	types map[string]string
 }
 
@@ -98,7 +100,9 @@ const columns = `
 	FROM c JOIN pg_type ON oid = type WHERE typtype <> 'd'`
 
 const table = `
-	SELECT format('%s.%I', relnamespace::regnamespace, relname), relkind IN ('r', 'p'), EXISTS (
+	SELECT format('%s.%I', relnamespace::regnamespace, relname),
+		CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE (SELECT nspname || '.' FROM pg_namespace WHERE oid = relnamespace) END || relname,
+		relkind IN ('r', 'p'), EXISTS (
 		SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL
 		AND (indkey::int2[])[0:indnkeyatts - 1] <@ ARRAY(
 			SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attname::text IN (SELECT jsonb_object_keys($2::text::jsonb))))
@@ -112,7 +116,7 @@ func (r Row) Plan(ctx context.Context, db Querier) (Plan, error) {
 		return plan, err
 	}
 	var isTable bool
-	err = db.QueryRow(ctx, table, name, task.ValueOf(r.Key).String()).Scan(&plan.Table, &isTable, &plan.Unique)
+	err = db.QueryRow(ctx, table, name, task.ValueOf(r.Key).String()).Scan(&plan.Table, &plan.name, &isTable, &plan.Unique)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return plan, evidence.Errorf(evidence.Invalid, "42P01", "there is no table %s", name)

@@ -27,29 +27,38 @@ type field struct {
 }
 
 type salesforceDescription struct {
+	Name   string  `json:"name"`
 	Fields []field `json:"fields"`
 	at     time.Time
 }
 
 // describe returns the fields of an object with these names, in any letter case.
 func (s *Reader) describe(ctx context.Context, object string, names []string) (map[string]field, error) {
-	kept, _ := s.descriptions.Load(strings.ToLower(object))
-	if description, ok := kept.(salesforceDescription); ok && time.Since(description.at) < describeAge {
-		// A field that is missing may have been added since.
-		if fields, err := description.pick(object, names); err == nil {
-			return fields, nil
-		}
-	}
-	reply, err := s.Login.get(ctx, s.API+"/sobjects/"+object+"/describe")
+	description, err := s.description(ctx, object, names)
 	if err != nil {
 		return nil, err
 	}
+	return description.pick(object, names)
+}
+
+// description is read again if it is old, or lacks one of the fields, which may have been added since.
+func (s *Reader) description(ctx context.Context, object string, fields []string) (salesforceDescription, error) {
+	kept, _ := s.descriptions.Load(strings.ToLower(object))
+	if description, ok := kept.(salesforceDescription); ok && time.Since(description.at) < describeAge {
+		if _, err := description.pick(object, fields); err == nil {
+			return description, nil
+		}
+	}
 	description := salesforceDescription{at: time.Now()}
+	reply, err := s.Login.get(ctx, s.API+"/sobjects/"+object+"/describe")
+	if err != nil {
+		return description, err
+	}
 	if err := json.Unmarshal(reply.Body, &description); err != nil {
-		return nil, fmt.Errorf("describe %s: %w", object, err)
+		return description, fmt.Errorf("describe %s: %w", object, err)
 	}
 	s.descriptions.Store(strings.ToLower(object), description)
-	return description.pick(object, names)
+	return description, nil
 }
 
 func (d salesforceDescription) pick(object string, names []string) (map[string]field, error) {

@@ -32,7 +32,7 @@ const (
 )
 
 // readMethods are the part of Slack's API that changes nothing. Slack takes them by POST, as it does writes.
-var readMethods = []string{"auth.test", "conversations.list", "conversations.history", "conversations.replies"}
+var readMethods = []string{"auth.test", "conversations.info", "conversations.list", "conversations.history", "conversations.replies"}
 
 // Reader reads one workspace.
 type Reader struct {
@@ -45,6 +45,9 @@ type Reader struct {
 	open, all *directory
 	// access holds how the latest read of each channel went, by ID.
 	access sync.Map
+	// names holds a [naming] by ID. unnamed means that the app lacked the scope for one.
+	names   sync.Map
+	unnamed atomic.Bool
 }
 
 // NewReader returns a reader for the workspace of a bot token. The address of

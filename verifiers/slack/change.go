@@ -17,20 +17,21 @@ type Update struct {
 	Blocks []task.Value `json:"blocks,omitempty" jsonschema:"the new Block Kit blocks; without them the message keeps none"`
 }
 
-func (u Update) post() Post { return Post{Channel: u.Channel, Text: u.Text, Blocks: u.Blocks} }
+// AsPost is the post that would show the same words in the same place.
+func (u Update) AsPost() Post { return Post{Channel: u.Channel, Text: u.Text, Blocks: u.Blocks} }
 
 // Validate refuses what names no message, or could not be posted.
-func (u Update) Validate() error { return cmp.Or(u.MessageID.Validate(), u.post().Validate()) }
+func (u Update) Validate() error { return cmp.Or(u.MessageID.Validate(), u.AsPost().Validate()) }
 
 // Replacement is the whole new content, for an update.
 func (u Update) Replacement() slack.MsgOption {
 	// Blocks that are left out can stay, and would hide the new text.
-	return slack.MsgOptionCompose(slack.MsgOptionBlocks(), u.post().Draft().Content())
+	return slack.MsgOptionCompose(slack.MsgOptionBlocks(), u.AsPost().Draft().Content())
 }
 
 // VerifyUpdate is the [evidence.Verifier] of slack.update.
 func (s *Reader) VerifyUpdate(ctx context.Context, w evidence.Write[Update]) (evidence.Observation, error) {
-	seen, err := s.verifyContent(ctx, w.Args.MessageID, w.Args.post().Draft(), w.Receipt)
+	seen, err := s.verifyContent(ctx, w.Args.MessageID, w.Args.AsPost().Draft(), w.Receipt)
 	seen.Expected = seen.Expected.Without("thread_ts") // An update leaves a message where it is.
 	return seen, err
 }

@@ -2,6 +2,8 @@
 package tree
 
 import (
+	"context"
+
 	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/verifiers/file"
 )
@@ -10,5 +12,17 @@ import (
 func AddReads(c *connector.Connection, files file.Reader) {
 	connector.AddRead(c, "snapshot", connector.Read[file.Tree]{Summary: "Note the digest of every file, for changes.", Read: files.Snapshot})
 	connector.AddRead(c, "changes", connector.Read[file.TreeChanges]{Summary: "Check that the expected files changed, and no others.", Read: files.Changes})
-	connector.AddRead(c, "sections", connector.Read[file.TreeSections]{Summary: "Check that a Markdown document has the required sections.", Read: files.Sections})
+	connector.AddRead(c, "sections", connector.Read[file.TreeSections]{
+		Summary: "Check that a Markdown document has the required sections.", Read: files.Sections,
+		Canonical: ByCleanPath(func(args *file.TreeSections) *file.FilePath { return &args.FilePath }),
+	})
+}
+
+// ByCleanPath spells the path of some arguments with no ., .. or empty segment.
+func ByCleanPath[A any](pathOf func(*A) *file.FilePath) connector.Canonical[A] {
+	return func(_ context.Context, args A) (A, error) {
+		path := pathOf(&args)
+		path.Path = path.Clean()
+		return args, nil
+	}
 }

@@ -32,6 +32,19 @@ func OpenSystem[C any](t *testing.T, connect func(string, C) (*connector.Connect
 	return System{Connection: c, t: t, Ctx: t.Context(), Registry: registry}
 }
 
+// Spells wants the canonical form of an operation's arguments. Both are YAML.
+func Spells(t *testing.T, registry *connector.Registry, operation, written, want string) {
+	t.Helper()
+	about, _ := registry.Operation(operation)
+	op, err := registry.Find(operation, about.Kind)
+	require.NoError(t, err)
+	for _, args := range []string{written, want} {
+		canonical, err := op.Canonical(t.Context(), FromYAML[task.Value](t, args))
+		require.NoError(t, err, args)
+		require.Equal(t, FromYAML[task.Value](t, want).String(), canonical.String(), args)
+	}
+}
+
 func (s System) Parse(args string) task.Value {
 	s.t.Helper()
 	value, err := task.ParseValue([]byte(args))

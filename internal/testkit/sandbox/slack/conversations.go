@@ -58,6 +58,14 @@ func (s *Server) list(r *http.Request, _ fault.Effect) (object, string) {
 	return object{"channels": channels, "response_metadata": object{"next_cursor": next}}, ""
 }
 
+func (s *Server) info(r *http.Request, _ fault.Effect) (object, string) {
+	c := s.byID(r)
+	if c == nil {
+		return nil, "channel_not_found"
+	}
+	return object{"channel": object{"id": c.id, "name": c.name, "is_channel": true, "is_archived": c.archived, "is_member": !c.outside}}, ""
+}
+
 func (s *Server) history(r *http.Request, _ fault.Effect) (object, string) {
 	c := s.byID(r)
 	if code := c.readable(); code != "" {

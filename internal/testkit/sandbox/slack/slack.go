@@ -35,6 +35,7 @@ const (
 	OpHistory  = "slack.conversations.history"
 	OpReplies  = "slack.conversations.replies"
 	OpChannels = "slack.conversations.list"
+	OpChannel  = "slack.conversations.info"
 	OpAuth     = "slack.auth.test"
 	OpWhisper  = "slack.chat.postEphemeral"
 	OpConnect  = "slack.apps.connections.open"
@@ -65,7 +66,7 @@ func New(faults *fault.Set) *Server {
 	s := &Server{faults: faults, envelopes: make(chan envelope), byRef: map[string]*channel{}, whispers: map[string][]string{}}
 	s.methods = map[string]method{
 		OpPost: s.post, OpUpdate: s.update, OpDelete: s.delete, OpHistory: s.history, OpReplies: s.replies,
-		OpChannels: s.list, OpAuth: authTest, OpWhisper: s.postEphemeral, OpConnect: openConnection,
+		OpChannels: s.list, OpChannel: s.info, OpAuth: authTest, OpWhisper: s.postEphemeral, OpConnect: openConnection,
 	}
 	for _, name := range []string{"general", "support", "research"} {
 		s.AddChannel(name)

@@ -1,0 +1,39 @@
+package http
+
+import (
+	"context"
+	"slices"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/task"
+	readside "github.com/readback/readback/verifiers/http"
+	"github.com/readback/readback/verifiers/web"
+)
+
+// canonicalGet fills in the path, so that a guard on it sees what is read.
+func canonicalGet(_ context.Context, get readside.Get) (readside.Get, error) {
+	if path, err := (web.HTTPAddress{Path: get.Path, Params: get.Params}).Encode(); err == nil {
+		get.Path = path
+	}
+	return get, nil
+}
+
+// pathAsText makes text of each argument that only the path carries, where 7
+// and "7" are one address. It is nil if there is no such argument.
+func (h httpCall) pathAsText(params map[string]task.Value) connector.Canonical[connector.DeclaredArgs] {
+	inBody, wholly := task.UsesOf(h.Body).Members("args")
+	names := slices.DeleteFunc(task.SortedKeys(params), func(name string) bool {
+		return wholly || slices.Contains(inBody, name) || params[name] != task.ValueOf("${args."+name+"}")
+	})
+	if len(names) == 0 {
+		return nil
+	}
+	return func(_ context.Context, args connector.DeclaredArgs) (connector.DeclaredArgs, error) {
+		for _, name := range names {
+			if text, ok := web.ScalarText(args[name]); ok {
+				args[name] = task.ValueOf(text)
+			}
+		}
+		return args, nil
+	}
+}
