@@ -79,12 +79,20 @@ func ordered(v ref.Val) ref.Val {
 }
 
 func sortedKeys(m traits.Mapper) []ref.Val {
-	var keys []ref.Val
-	for it := m.Iterator(); it.HasNext() == types.True; {
-		keys = append(keys, it.Next())
+	type entry struct {
+		key   ref.Val
+		order string
 	}
-	order := func(key ref.Val) string { return fmt.Sprint(key.Type().TypeName(), key.Value()) }
-	slices.SortFunc(keys, func(a, b ref.Val) int { return strings.Compare(order(a), order(b)) })
+	entries := make([]entry, 0, count(m))
+	for it := m.Iterator(); it.HasNext() == types.True; {
+		key := it.Next()
+		entries = append(entries, entry{key, fmt.Sprint(key.Type().TypeName(), key.Value())})
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.order, b.order) })
+	keys := make([]ref.Val, len(entries))
+	for i, e := range entries {
+		keys[i] = e.key
+	}
 	return keys
 }
 
@@ -111,11 +119,17 @@ func compile(source string) (*expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	checked, issues := env.Compile(source)
+	checked, issues := env.Parse(source)
+	if issues.Err() == nil {
+		if err := checkLiterals(ast.NavigateAST(checked.NativeRep())); err != nil {
+			return nil, err
+		}
+		checked, issues = env.Check(checked)
+	}
 	if issues.Err() != nil {
 		return nil, errors.New(strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')"))
 	}
-	program, err := env.Program(checked, cel.CostLimit(MaxExpressionCost))
+	program, err := meteredProgram(env, checked)
 	if err != nil {
 		return nil, err
 	}
@@ -130,20 +144,41 @@ func compile(source string) (*expression, error) {
 	return e, nil
 }
 
-// eval is deterministic: see orderedMacros.
+// evaluation is one condition, or all the expressions of one template.
+type evaluation struct {
+	Scope
+	meter
+	// decoded holds the variables that have been needed so far.
+	decoded map[string]any
+	// room is what is left of the size of the results.
+	room int
+}
+
+func (s Scope) evaluation() *evaluation {
+	return &evaluation{Scope: s, decoded: map[string]any{}, room: MaxObservedSize}
+}
+
+// eval is deterministic: see orderedMacros and meter.
 //
 //workflowcheck:ignore
-func (s Scope) eval(source string) (Value, error) {
-	e, err := compile(source)
+func (e *evaluation) eval(source string, keep decimals) (Value, error) {
+	// Compiling is charged whether or not the cache has the expression, which a replay cannot know.
+	if err := e.spend(10_000+200*len(source), 0); err != nil {
+		return Value{}, fmt.Errorf("%s: %w", ClipText(source, 200), err)
+	}
+	x, err := compile(source)
 	if err != nil {
 		return Value{}, fmt.Errorf("%s: %w", ClipText(source, 200), err)
 	}
-	result, _, err := e.program.Eval(s.Only(e.uses).variables())
+	if e.whole = nil; keep != keepNone {
+		e.whole = wholeNumbers{}
+	}
+	result, _, err := x.program.Eval(e.variables(x.uses))
 	var v Value
 	if err == nil {
-		v, err = valueOfCEL(result)
+		v, err = e.value(result, keep)
 	}
-	if err != nil {
+	if e.memory = 0; err != nil {
 		return Value{}, fmt.Errorf("%s: %s", ClipText(source, 200), ClipText(err.Error(), 400))
 	}
 	return v, nil
@@ -151,7 +186,7 @@ func (s Scope) eval(source string) (Value, error) {
 
 // Test evaluates an expression that must give true or false.
 func (s Scope) Test(expression string) (bool, error) {
-	v, err := s.eval(expression)
+	v, err := s.evaluation().eval(expression, keepNone)
 	if err != nil {
 		return false, err
 	}

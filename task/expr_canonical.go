@@ -23,7 +23,7 @@ func (s Scope) TestCanonical(expression string, canonical func(args Value) Value
 	if err != nil {
 		return false, fmt.Errorf("%s: %w", ClipText(expression, 200), err)
 	}
-	variables := s.Only(UsesOfExpressions(expression)).variables()
+	variables := s.evaluation().variables(UsesOfExpressions(expression))
 	variables[spellerVariable] = speller{Val: types.NullValue, args: s.Args, canonical: canonical}
 	result, _, err := program.Eval(variables)
 	if err != nil {
@@ -96,7 +96,7 @@ func compileGuard(source string) (cel.Program, error) {
 	if issues.Err() != nil {
 		return nil, issues.Err()
 	}
-	program, err := env.Program(checked, cel.CostLimit(MaxExpressionCost))
+	program, err := meteredProgram(env, checked)
 	if err != nil {
 		return nil, err
 	}

@@ -4,31 +4,42 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 )
 
-// variables returns the scope as CEL takes it.
-func (s Scope) variables() map[string]any {
-	inputs := map[string]any{}
-	for name, v := range s.Inputs {
-		inputs[name] = v.native()
+// variables returns what is used of the scope, as CEL takes it.
+func (e *evaluation) variables(uses Uses) map[string]any {
+	s := e.Only(uses)
+	native := func(name string, v Value) any {
+		if e.work += 256; v.IsZero() {
+			return nil
+		}
+		if e.decoded[name] == nil {
+			e.work += v.Size()
+			e.decoded[name] = v.native()
+		}
+		return e.decoded[name]
 	}
-	steps := map[string]any{}
-	for _, results := range []map[string]Result{s.Steps, s.Local} {
-		for id, r := range results {
-			steps[id] = map[string]any{
-				"observed": r.Observed.native(), "ref": r.Ref, "version": r.Version, "output": r.Output.native(), "skipped": r.Skipped,
-			}
+	inputs, steps := map[string]any{}, map[string]any{}
+	for name, v := range s.Inputs {
+		inputs[name] = native("inputs."+name, v)
+	}
+	for id, r := range s.Steps {
+		steps[id] = map[string]any{
+			"observed": native("observed."+id, r.Observed), "output": native("output."+id, r.Output), "ref": r.Ref, "version": r.Version, "skipped": r.Skipped,
 		}
 	}
 	return map[string]any{
-		"inputs": inputs, "steps": steps, "item": s.Item.native(), "observed": s.Observed.native(),
-		"args": s.Args.native(), "key": s.Key, "reply": s.Reply.native(),
+		"inputs": inputs, "steps": steps, "item": native("item", s.Item), "observed": native("observed", s.Observed),
+		"args": native("args", s.Args), "key": s.Key, "reply": native("reply", s.Reply), meterVariable: &e.meter,
 		"task": map[string]any{
 			"id": s.Task.ID, "started_at": s.Task.StartedAt.UTC(), "status": string(s.Task.Status), "code": string(s.Task.Code),
 		},
@@ -64,30 +75,63 @@ func withNativeNumbers(node any) any {
 	return node
 }
 
-func valueOfCEL(v ref.Val) (Value, error) {
-	room := MaxObservedSize
-	tree, err := treeOfCEL(v, &room)
+// decimals says where in a result 25.0 keeps its point. Elsewhere it is written 25.
+type decimals int
+
+const (
+	keepNone decimals = iota
+	keepAll
+	// keepAmounts is for a whole template: the amounts among arguments, or
+	// everything in a loop's list, since any of it may become an amount.
+	keepAmounts
+)
+
+func (d decimals) inList() decimals {
+	if d == keepNone {
+		return keepNone
+	}
+	return keepAll
+}
+
+func (d decimals) inMember(name string) decimals {
+	if d == keepAll || d == keepAmounts && AmountAdvice(name) != "" {
+		return keepAll
+	}
+	return keepNone
+}
+
+func valueOfCEL(v ref.Val) (Value, error) { return Scope{}.evaluation().value(v, keepNone) }
+
+func (e *evaluation) value(v ref.Val, keep decimals) (Value, error) {
+	tree, err := e.tree(v, keep)
 	if err != nil {
 		return Value{}, err
 	}
-	return NewValue(tree)
+	return valueOfTree(tree)
 }
 
-// treeOfCEL counts down room, since a cheap expression can repeat a large value many times.
-func treeOfCEL(v ref.Val, room *int) (any, error) {
-	if *room--; *room < 0 {
+// tree counts down room, since a cheap expression can repeat a large value many times.
+func (e *evaluation) tree(v ref.Val, keep decimals) (any, error) {
+	if e.room -= 1 + textSize(v); e.room < 0 {
 		return nil, fmt.Errorf("the result is over the limit of %d bytes", MaxObservedSize)
+	}
+	if err := e.spend(8*valueSize+textSize(v), 0); err != nil {
+		return nil, err
 	}
 	switch v := v.(type) {
 	case types.Null:
-		return json.RawMessage("null"), nil
+		return nil, nil //nolint:nilnil // This is JSON's null.
 	case types.String:
-		*room -= len(v)
+		if !utf8.ValidString(string(v)) {
+			return string([]rune(v)), nil // Encoded as it is, it would not be canonical.
+		}
 		return string(v), nil
-	case types.Bytes:
-		*room -= len(v)
-		return []byte(v), nil
-	case types.Bool, types.Int, types.Uint, types.Double:
+	case types.Double:
+		if keep == keepAll && !e.whole[v] && float64(v) == math.Trunc(float64(v)) && math.Abs(float64(v)) < 1e21 {
+			return json.Number(strconv.FormatFloat(float64(v), 'f', 1, 64)), nil
+		}
+		return v.Value(), nil
+	case types.Bool, types.Int, types.Uint, types.Bytes:
 		return v.Value(), nil
 	case types.Timestamp:
 		return v.UTC().Format(time.RFC3339Nano), nil
@@ -95,22 +139,22 @@ func treeOfCEL(v ref.Val, room *int) (any, error) {
 		return Duration(v.Duration).String(), nil
 	case *types.Optional:
 		if !v.HasValue() {
-			return treeOfCEL(types.NullValue, room)
+			return e.tree(types.NullValue, keep)
 		}
-		return treeOfCEL(v.GetValue(), room)
+		return e.tree(v.GetValue(), keep)
 	case traits.Lister:
-		return listOfCEL(v, room)
+		return e.list(v, keep)
 	case traits.Mapper:
-		return objectOfCEL(v, room)
+		return e.object(v, keep)
 	default:
 		return nil, fmt.Errorf("a %s has no JSON form", v.Type().TypeName())
 	}
 }
 
-func listOfCEL(list traits.Lister, room *int) ([]any, error) {
+func (e *evaluation) list(list traits.Lister, keep decimals) ([]any, error) {
 	items := []any{}
 	for it := list.Iterator(); it.HasNext() == types.True; {
-		item, err := treeOfCEL(it.Next(), room)
+		item, err := e.tree(it.Next(), keep.inList())
 		if err != nil {
 			return nil, err
 		}
@@ -119,14 +163,15 @@ func listOfCEL(list traits.Lister, room *int) ([]any, error) {
 	return items, nil
 }
 
-func objectOfCEL(m traits.Mapper, room *int) (map[string]any, error) {
+func (e *evaluation) object(m traits.Mapper, keep decimals) (map[string]any, error) {
 	fields := map[string]any{}
 	for _, key := range sortedKeys(m) {
 		name, ok := key.(types.String)
 		if !ok {
 			return nil, errors.New("the keys of a map must be strings")
 		}
-		field, err := treeOfCEL(m.Get(key), room)
+		e.room, e.work = e.room-len(name), e.work+8*valueSize
+		field, err := e.tree(m.Get(key), keep.inMember(string(name)))
 		if err != nil {
 			return nil, err
 		}

@@ -19,6 +19,12 @@ type Scope struct {
 	Key string `json:"key,omitempty"`
 	// Reply is the receipt of its latest reply that had one, or null.
 	Reply Value `json:"reply,omitzero"`
+
+	// CheckAmounts makes [Scope.Resolve] give a decimal with its point, as 25.0, in an
+	// argument that is an amount and in a list for a loop. An operation that takes whole
+	// minor units then refuses it. A run that began without this must replay without it,
+	// because its approvals name the digest of its arguments.
+	CheckAmounts bool `json:"check_amounts,omitempty"`
 }
 
 // Facts is the variable task.

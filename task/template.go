@@ -15,49 +15,65 @@ func (s Scope) Resolve(template Value) (Value, error) {
 	if !strings.Contains(template.canonical, "${") {
 		return template, nil
 	}
-	if text, ok := template.Text(); ok {
-		return s.resolveText(text)
+	keep := keepNone
+	if s.CheckAmounts {
+		keep = keepAmounts
 	}
-	var err error
-	if items, ok := template.Items(); ok {
-		for i := range items {
-			if items[i], err = s.Resolve(items[i]); err != nil {
-				return Value{}, err
+	var tree any
+	_ = template.Decode(&tree) // Canonical JSON always decodes.
+	tree, err := s.evaluation().resolve(tree, keep)
+	if err != nil {
+		return Value{}, err
+	} else if whole, ok := tree.(Value); ok {
+		return whole, nil
+	}
+	return valueOfTree(tree)
+}
+
+func (e *evaluation) resolve(template any, keep decimals) (_ any, err error) {
+	switch t := template.(type) {
+	case string:
+		if strings.Contains(t, "${") {
+			return e.resolveText(t, keep)
+		}
+	case []any:
+		for i := range t {
+			if t[i], err = e.resolve(t[i], keep.inList()); err != nil {
+				return nil, err
 			}
 		}
-		return ValueOf(items), nil
-	}
-	fields, _ := template.Fields()
-	for _, name := range SortedKeys(fields) {
-		if fields[name], err = s.Resolve(fields[name]); err != nil {
-			return Value{}, fmt.Errorf("%s: %w", name, err)
+	case map[string]any:
+		for _, name := range SortedKeys(t) {
+			if t[name], err = e.resolve(t[name], keep.inMember(name)); err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
 		}
 	}
-	return ValueOf(fields), nil
+	return template, nil
 }
 
 // Render resolves a template whose result must be text.
 func (s Scope) Render(template string) (string, error) {
-	v, err := s.resolveText(template)
+	v, err := s.evaluation().resolveText(template, keepNone)
 	if err != nil {
 		return "", err
 	}
 	return asText(template, v)
 }
 
-func (s Scope) resolveText(template string) (Value, error) {
+func (e *evaluation) resolveText(template string, keep decimals) (Value, error) {
 	parts, err := splitTemplate(template)
 	if err != nil {
 		return Value{}, err
 	}
 	if len(parts) == 1 && parts[0].expression {
-		return s.eval(parts[0].text)
+		return e.eval(parts[0].text, keep)
 	}
 	var out strings.Builder
 	for _, p := range parts {
 		text := p.text
 		if p.expression {
-			v, err := s.eval(p.text)
+			v, err := e.eval(p.text, keepNone)
 			if err != nil {
 				return Value{}, err
 			}

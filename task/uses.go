@@ -74,7 +74,7 @@ func (u Uses) Members(variable string) (names []string, whole bool) {
 
 // Only returns the part of s that is used, with Local folded into Steps.
 func (s Scope) Only(uses Uses) Scope {
-	part := Scope{Task: s.Task, Key: s.Key, Inputs: pick(uses, "inputs", s.Inputs), Steps: pick(uses, "steps", s.Steps, s.Local)}
+	part := Scope{Task: s.Task, Key: s.Key, CheckAmounts: s.CheckAmounts, Inputs: pick(uses, "inputs", s.Inputs), Steps: pick(uses, "steps", s.Steps, s.Local)}
 	used := func(variable string, v Value) Value {
 		if names, whole := uses.Members(variable); whole || len(names) > 0 {
 			return v

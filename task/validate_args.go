@@ -113,7 +113,7 @@ func (v *validator) preview(field string, with Value, compiles bool) (args Value
 	if !settled {
 		return with, false
 	}
-	args, err := Scope{Inputs: v.inputs}.Resolve(with)
+	args, err := Scope{Inputs: v.inputs, CheckAmounts: true}.Resolve(with)
 	if err != nil {
 		v.report(field, err.Error(), "")
 		return with, false
@@ -132,6 +132,8 @@ func (v *validator) arguments(field string, schema, value Value, templated bool)
 		var suggestion string
 		if slices.Contains(want, "string") && (got == "integer" || got == "number" || got == "boolean") {
 			suggestion = "put it in quotes"
+		} else if slices.Contains(want, "integer") {
+			suggestion = AmountAdvice(field)
 		}
 		v.report(field, fmt.Sprintf("must be of type %s, not %s", strings.Join(want, " or "), value.Clip(100)), suggestion)
 		return

@@ -76,6 +76,9 @@ func decodeArgs[A any](raw task.Value) (A, error) {
 	err := orEmpty(raw).Decode(&args)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("%s: want %s, not %s", cmp.Or(goNames.ReplaceAllString(wrong.Field, ""), "with"), kindName(wrong.Type), wrong.Value)
+		if advice := task.AmountAdvice(wrong.Field); advice != "" && kindName(wrong.Type) == "an integer" {
+			err = fmt.Errorf("%w; %s", err, advice)
+		}
 	}
 	if validated, ok := any(&args).(interface{ Validate() error }); ok && err == nil {
 		err = validated.Validate()
