@@ -5,12 +5,17 @@ import (
 	"errors"
 
 	"github.com/readback/readback/activities/connector"
+	readside "github.com/readback/readback/verifiers/stripe"
 )
 
 func init() {
 	connector.Register("stripe", connector.Type[Config]{
 		Open: func(_ context.Context, name string, c Config) (*connector.Connection, error) {
-			return New(name, c), errors.Join(connector.Required("api_key", c.APIKey), connector.WebAddress("url", c.URL))
+			var account readside.Connected
+			if c.Account != "" {
+				account.Account = &c.Account
+			}
+			return New(name, c), errors.Join(account.CheckAccount(), connector.Required("api_key", c.APIKey), connector.WebAddress("url", c.URL))
 		},
 		FromEnvironment: &connector.EnvironmentConnection{Name: "stripe", Variable: "STRIPE_API_KEY", Settings: map[string]string{
 			"api_key": "${STRIPE_API_KEY}", "url": "${STRIPE_API_URL:-}",

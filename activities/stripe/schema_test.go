@@ -50,13 +50,15 @@ func TestStripeRequestsPassStripeMocksSchema(t *testing.T) {
 		return stripeconnector.New("stripe", stripeconnector.Config{APIKey: stripe.Key, URL: server.URL})
 	})
 
-	for range 100 {
-		b.Stripe.AddPayment(stripe.Object{})
+	for range 600 {
+		b.Stripe.AddPayment(stripe.Object{Created: time.Now().Add(-48 * time.Hour)})
 	}
+	shared := b.Stripe.AddPayment(stripe.Object{Transferred: true, ApplicationFee: 500})
 	metadata := bench.Args{"order": "1042"}
 	for _, w := range []bench.SentWrite{
 		charge(b, "a", nil), charge(b, "b", bench.Args{"description": "Order 1042", "metadata": metadata}),
 		refund(b, "c", nil), refund(b, "d", bench.Args{"reason": "requested_by_customer", "metadata": metadata}),
+		refund(b, "e", bench.Args{"payment_intent": shared, "reverse_transfer": true, "refund_application_fee": true}),
 	} {
 		w.Lookup.Write.Search = true
 		w.RequireVerdict(task.VerdictMatched)
@@ -66,7 +68,8 @@ func TestStripeRequestsPassStripeMocksSchema(t *testing.T) {
 	require.NoError(t, b.Connection.Check(t.Context()))
 	mu.Lock()
 	defer mu.Unlock()
-	assert.Len(t, checked, 7, "create, get and list, for both kinds: %v", checked)
+	assert.Len(t, checked, 9, "create, get and list for both kinds, a charge and a fee: %v", checked)
+	assert.Positive(t, b.Faults.Requests(stripe.OpSearch, ""))
 	assert.True(t, checked["a second page"])
 
 	wrong := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/refunds", strings.NewReader("amount=1&reason=because"))

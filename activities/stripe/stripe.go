@@ -29,6 +29,8 @@ type Config struct {
 	APIKey string `json:"api_key"`
 	// ReadAPIKey, if set, is a restricted key of the same account that makes every read.
 	ReadAPIKey string `json:"read_api_key,omitempty"`
+	// Account, if set, is the one connected account in which a Connect platform's key acts.
+	Account string `json:"account,omitempty"`
 	// URL is the address of the API. Empty means Stripe's own.
 	URL string `json:"url,omitempty"`
 	// WebhookSecret lets a worker take events, which wake a pending read-back early.
@@ -38,6 +40,7 @@ type Config struct {
 // New returns a connection that charges and refunds in one Stripe account.
 func New(name string, config Config) *connector.Connection {
 	reader, backend := readside.NewReader(cmp.Or(config.ReadAPIKey, config.APIKey), config.URL), readside.Backend(config.URL, connector.NewWriteClient())
+	reader.Account = config.Account
 	w := writer{
 		payments: paymentintent.Client{B: backend, Key: config.APIKey}, refunds: refund.Client{B: backend, Key: config.APIKey}, reader: reader,
 	}
@@ -80,8 +83,12 @@ type writer struct {
 }
 
 func (w writer) charge(ctx context.Context, r connector.Request[readside.Charge]) task.Reply {
+	account, err := w.reader.AccountOf(r.Args.Connected)
+	if err != nil {
+		return connector.UnsentReply(err)
+	}
 	params := &stripe.PaymentIntentParams{
-		Params: stripe.Params{Context: ctx, IdempotencyKey: &r.Key}, Metadata: stripeMetadata(r.Args.Metadata, r.Key),
+		Params: stripe.Params{Context: ctx, IdempotencyKey: &r.Key, StripeAccount: account}, Metadata: stripeMetadata(r.Args.Metadata, r.Key),
 		Amount: &r.Args.Amount, Currency: new(r.Args.Money().Currency), Customer: &r.Args.Customer, PaymentMethod: &r.Args.PaymentMethod,
 		// No customer is there to follow a redirect.
 		Confirm: new(true), OffSession: new(true),
@@ -98,9 +105,13 @@ func (w writer) charge(ctx context.Context, r connector.Request[readside.Charge]
 }
 
 func (w writer) refund(ctx context.Context, r connector.Request[readside.Refund]) task.Reply {
+	account, err := w.reader.AccountOf(r.Args.Connected)
+	if err != nil {
+		return connector.UnsentReply(err)
+	}
 	// Stripe takes no currency for a refund. It would pay out the amount in the
 	// payment's, which is not what was approved or budgeted.
-	payment, err := w.reader.GetPayment(ctx, readside.ID{ID: r.Args.PaymentIntent})
+	payment, err := w.reader.GetPayment(ctx, readside.ID{Connected: r.Args.Connected, ID: r.Args.PaymentIntent})
 	if err != nil {
 		return connector.UnsentReply(err)
 	}
@@ -111,11 +122,18 @@ func (w writer) refund(ctx context.Context, r connector.Request[readside.Refund]
 		}
 	}
 	params := &stripe.RefundParams{
-		Params: stripe.Params{Context: ctx, IdempotencyKey: &r.Key}, Metadata: stripeMetadata(r.Args.Metadata, r.Key),
+		Params: stripe.Params{Context: ctx, IdempotencyKey: &r.Key, StripeAccount: account}, Metadata: stripeMetadata(r.Args.Metadata, r.Key),
 		PaymentIntent: &r.Args.PaymentIntent, Amount: &r.Args.Amount,
 	}
 	if r.Args.Reason != "" {
 		params.Reason = &r.Args.Reason
+	}
+	// Stripe refuses a resend whose parameters differ, so false is always sent the same way: not at all.
+	if r.Args.ReverseTransfer {
+		params.ReverseTransfer = new(true)
+	}
+	if r.Args.RefundApplicationFee {
+		params.RefundApplicationFee = new(true)
 	}
 	made, err := w.refunds.New(params)
 	if err != nil {

@@ -35,6 +35,10 @@ type stripeTable struct {
 	fetch func(params stripe.Params, id string) (stripeState, error)
 	// page lists the objects of a customer or a payment. Stripe's search lags, and its lists do not.
 	page func(params stripe.ListParams, owner *string, created *stripe.RangeQueryParams) (stripePage, error)
+	// search gives the IDs that a query finds. It is nil for a kind that Stripe cannot search.
+	search func(params stripe.SearchParams) ([]string, error)
+	// account is the connected account that is read, if any.
+	account *string
 }
 
 type stripePage struct {
@@ -52,6 +56,7 @@ func payments(api paymentintent.Client) stripeTable {
 			list := api.List(&stripe.PaymentIntentListParams{ListParams: params, Customer: owner, CreatedRange: created})
 			return newStripePage(list.Iter, list.PaymentIntentList().Data, paymentState)
 		},
+		search: func(params stripe.SearchParams) ([]string, error) { return searchPayments(api, params) },
 	}
 }
 
@@ -84,33 +89,33 @@ func newStripePage[T any](list *stripe.Iter, data []*T, state func(*T) stripeSta
 }
 
 func (t stripeTable) get(ctx context.Context, id string) (stripeState, error) {
-	state, err := t.fetch(stripe.Params{Context: ctx}, id)
+	state, err := t.fetch(stripe.Params{Context: ctx, StripeAccount: t.account}, id)
 	if err == nil && state.ID != id {
 		err = fmt.Errorf("the reply is not the Stripe object %s", id)
 	}
 	return state, Classify(err)
 }
 
-// list returns all of an owner's objects since a time, newest first, or fails.
-func (t stripeTable) list(ctx context.Context, owner string, since time.Time) ([]stripeState, error) {
+// walk visits an owner's objects since a time, newest first, until they end or visit has had enough.
+func (t stripeTable) walk(ctx context.Context, owner string, since time.Time, maxPages int, visit func(stripePage) (goOn bool)) error {
 	var created *stripe.RangeQueryParams
 	if since.Unix() > 0 {
 		created = &stripe.RangeQueryParams{GreaterThanOrEqual: since.Unix()}
 	}
-	all, params := []stripeState{}, stripe.ListParams{Context: ctx, Limit: new(int64(pageSize)), Single: true}
-	for range maxStripePages {
+	params := stripe.ListParams{Context: ctx, StripeAccount: t.account, Limit: new(int64(pageSize)), Single: true}
+	for range maxPages {
 		page, err := t.page(params, &owner, created)
-		if len(all) > 0 && missing(err) {
-			return nil, fmt.Errorf("the list changed while it was read: %s", err.Error())
+		if params.StartingAfter != nil && missing(err) {
+			return fmt.Errorf("the list changed while it was read: %s", err.Error())
 		} else if err != nil {
-			return nil, err
+			return err
 		}
-		if all = append(all, page.states...); !page.more {
-			return all, nil
+		if !visit(page) || !page.more {
+			return nil
 		}
-		params.StartingAfter = &all[len(all)-1].ID
+		params.StartingAfter = &page.states[len(page.states)-1].ID
 	}
-	return nil, evidence.Errorf(evidence.Invalid, "search_too_long", "%s has more than %d objects to search", owner, maxStripePages*pageSize)
+	return evidence.Errorf(evidence.Invalid, "search_too_long", "%s has more than %d objects to search", owner, maxPages*pageSize)
 }
 
 func missing(err error) bool {
@@ -135,8 +140,10 @@ func Classify(err error) error {
 	case status == http.StatusUnauthorized:
 		// Stripe's message quotes both ends of the key.
 		known.Kind, known.Code, known.Message = evidence.Denied, "invalid_api_key", "Stripe does not accept the API key"
+	case answer.Code == stripe.ErrorCodeAccountInvalid:
+		known.Kind, known.Message = evidence.Denied, "the Stripe API key has no access to that connected account"
 	case status == http.StatusForbidden:
-		known.Kind, known.Code, known.Message = evidence.Denied, "permission_denied", "the Stripe API key needs access to PaymentIntents and refunds"
+		known.Kind, known.Code, known.Message = evidence.Denied, "permission_denied", "the Stripe API key needs access to PaymentIntents and refunds, and for refund_application_fee to charges and application fees"
 	// A key that is in use, or was used with other parameters, may have had its effect.
 	case answer.Type == stripe.ErrorTypeIdempotency, answer.Code == stripe.ErrorCodeIdempotencyKeyInUse,
 		status != http.StatusBadRequest && status != http.StatusPaymentRequired && status != http.StatusNotFound && status != http.StatusTooManyRequests:

@@ -68,6 +68,7 @@ func validateStripeID(field, id, example string) error {
 // Charge holds the arguments of stripe.charge.
 type Charge struct {
 	StripeSum
+	Connected
 	Customer      string `json:"customer" jsonschema:"the customer's ID"`
 	PaymentMethod string `json:"payment_method" jsonschema:"the ID of a payment method saved for the customer"`
 	Description   string `json:"description,omitempty"`
@@ -78,14 +79,17 @@ func (c Charge) Validate() error {
 	if length := utf8.RuneCountInString(c.Description); length > 1000 {
 		return fmt.Errorf("description: it has %d characters, and Stripe allows 1000", length)
 	}
-	return cmp.Or(c.validate(), validateStripeID("customer", c.Customer, "cus_123"), validateStripeID("payment_method", c.PaymentMethod, "pm_123"))
+	return cmp.Or(c.validate(), c.CheckAccount(), validateStripeID("customer", c.Customer, "cus_123"), validateStripeID("payment_method", c.PaymentMethod, "pm_123"))
 }
 
 // Refund holds the arguments of stripe.refund.
 type Refund struct {
 	StripeSum
-	PaymentIntent string `json:"payment_intent" jsonschema:"the ID of the payment to refund"`
-	Reason        string `json:"reason,omitempty" jsonschema:"duplicate, fraudulent or requested_by_customer"`
+	Connected
+	PaymentIntent        string `json:"payment_intent" jsonschema:"the ID of the payment to refund"`
+	Reason               string `json:"reason,omitempty" jsonschema:"duplicate, fraudulent or requested_by_customer"`
+	ReverseTransfer      bool   `json:"reverse_transfer,omitempty" jsonschema:"take the same share of the payment's transfer back from the connected account"`
+	RefundApplicationFee bool   `json:"refund_application_fee,omitempty" jsonschema:"give back the same share of the platform's fee"`
 }
 
 // Validate refuses a refund that Stripe could not make.
@@ -93,37 +97,42 @@ func (r Refund) Validate() error {
 	if !slices.Contains([]string{"", "duplicate", "fraudulent", "requested_by_customer"}, r.Reason) {
 		return fmt.Errorf("reason: %q is not duplicate, fraudulent or requested_by_customer", r.Reason)
 	}
-	return cmp.Or(r.validate(), validateStripeID("payment_intent", r.PaymentIntent, "pi_123"))
+	return cmp.Or(r.validate(), r.CheckAccount(), validateStripeID("payment_intent", r.PaymentIntent, "pi_123"))
 }
 
 // ID holds the arguments of stripe.get_payment and stripe.get_refund.
 type ID struct {
+	Connected
 	ID string `json:"id" jsonschema:"the object's ID, or a ref such as stripe:re_123"`
 }
 
 // Validate refuses what could not be an ID.
-func (id ID) Validate() error { return validateStripeID("id", id.bare(), "pi_123 or re_123") }
+func (id ID) Validate() error {
+	return cmp.Or(id.CheckAccount(), validateStripeID("id", id.bare(), "pi_123 or re_123"))
+}
 
 func (id ID) bare() string { return strings.TrimPrefix(id.ID, "stripe:") }
 
 // PaymentQuery holds the arguments of stripe.list_payments.
 type PaymentQuery struct {
+	Connected
 	Customer string    `json:"customer" jsonschema:"the customer's ID"`
 	Since    time.Time `json:"since,omitzero" jsonschema:"an RFC 3339 time, such as the task's started_at"`
 }
 
 // Validate refuses a query that would list the whole account.
 func (q PaymentQuery) Validate() error {
-	return validateStripeID("customer", q.Customer, "cus_123")
+	return cmp.Or(q.CheckAccount(), validateStripeID("customer", q.Customer, "cus_123"))
 }
 
 // RefundQuery holds the arguments of stripe.list_refunds.
 type RefundQuery struct {
+	Connected
 	PaymentIntent string    `json:"payment_intent" jsonschema:"the payment's ID"`
 	Since         time.Time `json:"since,omitzero" jsonschema:"an RFC 3339 time, such as the task's started_at"`
 }
 
 // Validate refuses a query that would list the whole account.
 func (q RefundQuery) Validate() error {
-	return validateStripeID("payment_intent", q.PaymentIntent, "pi_123")
+	return cmp.Or(q.CheckAccount(), validateStripeID("payment_intent", q.PaymentIntent, "pi_123"))
 }

@@ -36,8 +36,13 @@ type paymentFields struct {
 }
 
 type refundFields struct {
-	PaymentIntent string `json:"payment_intent"`
-	Reason        string `json:"reason"`
+	PaymentIntent    string `json:"payment_intent"`
+	Reason           string `json:"reason"`
+	TransferReversed bool   `json:"transfer_reversed"`
+	// FeeRefunded is read only for a write that asks for it.
+	FeeRefunded *bool `json:"application_fee_refunded,omitempty"`
+
+	charge string
 }
 
 func paymentState(p *stripe.PaymentIntent) stripeState {
@@ -58,7 +63,9 @@ func refundState(r *stripe.Refund) stripeState {
 	return stripeState{
 		ID: r.ID, Status: string(r.Status), Amount: r.Amount, Currency: string(r.Currency), Created: time.Unix(r.Created, 0).UTC(),
 		Metadata: orNoFields(r.Metadata), Failure: string(r.FailureReason),
-		refundFields: &refundFields{PaymentIntent: orZero(r.PaymentIntent).ID, Reason: string(r.Reason)},
+		refundFields: &refundFields{
+			PaymentIntent: orZero(r.PaymentIntent).ID, Reason: string(r.Reason), TransferReversed: r.TransferReversal != nil, charge: orZero(r.Charge).ID,
+		},
 	}
 }
 

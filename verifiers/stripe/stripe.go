@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stripe/stripe-go/v76"
+	"github.com/stripe/stripe-go/v76/applicationfee"
+	"github.com/stripe/stripe-go/v76/charge"
 	"github.com/stripe/stripe-go/v76/paymentintent"
 	"github.com/stripe/stripe-go/v76/refund"
 
@@ -20,7 +22,14 @@ import (
 const clockMargin = time.Hour
 
 // Reader reads the payments and refunds of one account.
-type Reader struct{ payments, refunds stripeTable }
+type Reader struct {
+	// Account, if set, is the one connected account that is read, in the place of the key's own.
+	Account string
+
+	payments, refunds stripeTable
+	charges           charge.Client
+	fees              applicationfee.Client
+}
 
 // NewReader returns a reader for the account of an API key. An empty address means Stripe's own.
 func NewReader(key, apiURL string) Reader {
@@ -28,13 +37,16 @@ func NewReader(key, apiURL string) Reader {
 	return Reader{
 		payments: payments(paymentintent.Client{B: backend, Key: key}),
 		refunds:  refunds(refund.Client{B: backend, Key: key}),
+		charges:  charge.Client{B: backend, Key: key},
+		fees:     applicationfee.Client{B: backend, Key: key},
 	}
 }
 
 // Check tries the key on both kinds of object.
 func (s Reader) Check(ctx context.Context) error {
+	account, _ := s.AccountOf(Connected{}) // It fails only for an account that is named.
 	for _, table := range []stripeTable{s.payments, s.refunds} {
-		if _, err := table.page(stripe.ListParams{Context: ctx, Limit: new(int64(1)), Single: true}, nil, nil); err != nil {
+		if _, err := table.page(stripe.ListParams{Context: ctx, StripeAccount: account, Limit: new(int64(1)), Single: true}, nil, nil); err != nil {
 			return err
 		}
 	}
@@ -44,14 +56,16 @@ func (s Reader) Check(ctx context.Context) error {
 // expected holds the fields of a [stripeState] that a write's arguments decide.
 type expected struct {
 	task.Money
-	Status         string            `json:"status"`
-	Metadata       map[string]string `json:"metadata,omitempty"`
-	AmountReceived int64             `json:"amount_received,omitempty"`
-	Customer       string            `json:"customer,omitempty"`
-	PaymentMethod  string            `json:"payment_method,omitempty"`
-	Description    string            `json:"description,omitempty"`
-	PaymentIntent  string            `json:"payment_intent,omitempty"`
-	Reason         string            `json:"reason,omitempty"`
+	Status           string            `json:"status"`
+	Metadata         map[string]string `json:"metadata,omitempty"`
+	AmountReceived   int64             `json:"amount_received,omitempty"`
+	Customer         string            `json:"customer,omitempty"`
+	PaymentMethod    string            `json:"payment_method,omitempty"`
+	Description      string            `json:"description,omitempty"`
+	PaymentIntent    string            `json:"payment_intent,omitempty"`
+	Reason           string            `json:"reason,omitempty"`
+	TransferReversed bool              `json:"transfer_reversed,omitempty"`
+	FeeRefunded      bool              `json:"application_fee_refunded,omitempty"`
 }
 
 // VerifyCharge is the [evidence.Verifier] of stripe.charge.
@@ -64,18 +78,48 @@ func (s Reader) VerifyCharge(ctx context.Context, w evidence.Write[Charge]) (evi
 	if strings.Count(w.Args.PaymentMethod, "_") < 2 {
 		want.PaymentMethod = w.Args.PaymentMethod
 	}
-	return verifyStripe(ctx, s.payments, w.Args.Customer, want, w)
+	table, err := s.in(w.Args.Connected, s.payments)
+	if err != nil {
+		return evidence.Observation{}, err
+	}
+	copies, err := copiesOf(ctx, table, w.Args.Customer, w)
+	seen := evidence.Observation{Expected: task.ValueOf(want)}
+	for _, state := range copies {
+		seen.Found = append(seen.Found, state.effect(want.Metadata))
+	}
+	return seen, err
 }
 
 // VerifyRefund is the [evidence.Verifier] of stripe.refund.
 func (s Reader) VerifyRefund(ctx context.Context, w evidence.Write[Refund]) (evidence.Observation, error) {
-	return verifyStripe(ctx, s.refunds, w.Args.PaymentIntent, expected{
+	seen := evidence.Observation{Expected: task.ValueOf(expected{
 		Money: w.Args.Money(), Status: stripeSucceeded, Metadata: w.Args.Metadata, PaymentIntent: w.Args.PaymentIntent, Reason: w.Args.Reason,
-	}, w)
+		TransferReversed: w.Args.ReverseTransfer, FeeRefunded: w.Args.RefundApplicationFee,
+	})}
+	table, err := s.in(w.Args.Connected, s.refunds)
+	if err != nil {
+		return seen, err
+	}
+	copies, err := copiesOf(ctx, table, w.Args.PaymentIntent, w)
+	for _, state := range copies {
+		if w.Args.RefundApplicationFee && state.Status == stripeSucceeded {
+			refunded, err := s.feeRefunded(ctx, table.account, state)
+			if err != nil {
+				return seen, err
+			}
+			state.FeeRefunded = &refunded
+		}
+		effect := state.effect(w.Args.Metadata)
+		// The fee's refund is an object of its own, which may be still to come.
+		effect.Pending = effect.Pending || state.FeeRefunded != nil && !*state.FeeRefunded
+		seen.Found = append(seen.Found, effect)
+	}
+	return seen, err
 }
 
-func verifyStripe[A any](ctx context.Context, table stripeTable, owner string, want expected, w evidence.Write[A]) (evidence.Observation, error) {
-	seen, since := evidence.Observation{Expected: task.ValueOf(want)}, w.Since.Add(-clockMargin)
+// copiesOf finds a write's objects by its refs and, if those may not be all, by its key.
+func copiesOf[A any](ctx context.Context, table stripeTable, owner string, w evidence.Write[A]) (copies []stripeState, err error) {
+	since := w.Since.Add(-clockMargin)
 	for _, ref := range w.Refs {
 		id := ID{ID: ref}
 		if id.Validate() != nil {
@@ -85,53 +129,60 @@ func verifyStripe[A any](ctx context.Context, table stripeTable, owner string, w
 		if missing(err) {
 			continue
 		} else if err != nil {
-			return seen, err
+			return nil, err
 		}
 		// An object with no key counts only because Stripe or a person named it,
 		// and never if it is older than the write.
 		if key := state.Metadata[KeyField]; key == w.Key || key == "" && state.Created.After(since) {
-			seen.Found = append(seen.Found, state.effect(want.Metadata))
+			copies = append(copies, state)
 		}
 	}
-	if !w.Search && len(seen.Found) > 0 {
-		return seen, nil
+	if !w.Search && len(copies) > 0 {
+		return copies, nil
 	}
-	listed, err := table.list(ctx, owner, since)
+	keyed, err := table.keyed(ctx, owner, w.Key, since)
 	// If nothing can have landed, an unknown owner is a mistake for the write to
 	// report. Otherwise it may mean that the key is now another account's.
 	if missing(err) && len(w.Refs) == 0 && (w.Since.IsZero() || !w.Search) {
-		return seen, nil
+		return nil, nil
 	}
-	for _, state := range listed {
-		if state.Metadata[KeyField] == w.Key {
-			seen.Found = append(seen.Found, state.effect(want.Metadata))
-		}
-	}
-	return seen, err
+	return append(copies, keyed...), err
 }
 
 // GetPayment is stripe.get_payment.
 func (s Reader) GetPayment(ctx context.Context, id ID) (evidence.Object, error) {
-	return s.payments.read(ctx, id)
+	return s.read(ctx, s.payments, id)
 }
 
 // GetRefund is stripe.get_refund.
 func (s Reader) GetRefund(ctx context.Context, id ID) (evidence.Object, error) {
-	return s.refunds.read(ctx, id)
+	return s.read(ctx, s.refunds, id)
 }
 
 // ListPayments is stripe.list_payments.
 func (s Reader) ListPayments(ctx context.Context, q PaymentQuery) (evidence.Object, error) {
-	return s.payments.readAll(ctx, "payments", q.Customer, q.Since)
+	table, err := s.in(q.Connected, s.payments)
+	if err != nil {
+		return evidence.Object{}, err
+	}
+	return table.readAll(ctx, "payments", q.Customer, q.Since)
 }
 
 // ListRefunds is stripe.list_refunds.
 func (s Reader) ListRefunds(ctx context.Context, q RefundQuery) (evidence.Object, error) {
-	return s.refunds.readAll(ctx, "refunds", q.PaymentIntent, q.Since)
+	table, err := s.in(q.Connected, s.refunds)
+	if err != nil {
+		return evidence.Object{}, err
+	}
+	return table.readAll(ctx, "refunds", q.PaymentIntent, q.Since)
 }
 
-func (t stripeTable) read(ctx context.Context, id ID) (evidence.Object, error) {
-	state, err := t.get(ctx, id.bare())
+func (s Reader) read(ctx context.Context, table stripeTable, id ID) (evidence.Object, error) {
+	table, err := s.in(id.Connected, table)
+	if err != nil {
+		return evidence.Object{}, err
+	}
+	state, err := table.get(ctx, id.bare())
 	if err != nil {
 		return evidence.Object{}, err
 	}
@@ -139,7 +190,11 @@ func (t stripeTable) read(ctx context.Context, id ID) (evidence.Object, error) {
 }
 
 func (t stripeTable) readAll(ctx context.Context, field, owner string, since time.Time) (evidence.Object, error) {
-	states, err := t.list(ctx, owner, since)
+	states := []stripeState{}
+	err := t.walk(ctx, owner, since, maxStripePages, func(page stripePage) bool {
+		states = append(states, page.states...)
+		return true
+	})
 	if err != nil {
 		return evidence.Object{}, err
 	}

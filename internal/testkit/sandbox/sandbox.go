@@ -64,7 +64,8 @@ func Start(port int) (*Sandbox, error) {
 	})
 	s.Mount(Service{
 		Name: "stripe", Handler: s.Stripe,
-		Ops:     []string{stripe.OpCharge, stripe.OpGetPayment, stripe.OpListPayments, stripe.OpRefund, stripe.OpGetRefund, stripe.OpListRefunds},
+		Ops: []string{stripe.OpCharge, stripe.OpGetPayment, stripe.OpListPayments, stripe.OpRefund, stripe.OpGetRefund, stripe.OpListRefunds,
+			stripe.OpSearch, stripe.OpGetCharge, stripe.OpGetFee},
 		Env:     map[string]string{"STRIPE_API_KEY": stripe.Key, "STRIPE_API_URL": s.ServiceURL("stripe")},
 		Effects: func() any { return map[string]any{"charges": s.Stripe.Charges(""), "refunds": s.Stripe.Refunds("")} },
 	})

@@ -25,6 +25,14 @@ type Object struct {
 	PaymentIntent  string            `json:"payment_intent,omitempty"`
 	Metadata       map[string]string `json:"metadata,omitempty"`
 	IdempotencyKey string            `json:"idempotency_key,omitempty"`
+	// Account is the connected account that holds the object, if any.
+	Account string `json:"account,omitempty"`
+	// Transferred and ApplicationFee say how a platform shared a payment, and the
+	// next two say what a refund undid of that.
+	Transferred      bool  `json:"transferred,omitempty"`
+	ApplicationFee   int64 `json:"application_fee,omitempty"`
+	TransferReversed bool  `json:"transfer_reversed,omitempty"`
+	FeeRefunded      bool  `json:"fee_refunded,omitempty"`
 
 	kind           string
 	serial         int
@@ -114,7 +122,10 @@ func (o *Object) wire() object {
 		w[name] = text
 	}
 	if o.kind == kindRefund {
-		w["payment_intent"] = o.PaymentIntent
+		w["payment_intent"], w["charge"] = o.PaymentIntent, chargePrefix+o.PaymentIntent
+		if o.TransferReversed {
+			w["transfer_reversal"] = "trr_" + o.ID
+		}
 		if o.Status == "failed" {
 			w["failure_reason"] = "expired_or_canceled_card"
 		}

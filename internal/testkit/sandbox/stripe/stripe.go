@@ -1,5 +1,5 @@
 // Package stripe is a stateful stand-in for Stripe's PaymentIntents, refunds,
-// idempotency keys and webhooks, at API version 2023-10-16.
+// connected accounts, idempotency keys and webhooks, at API version 2023-10-16.
 package stripe
 
 import (
@@ -23,7 +23,8 @@ const (
 
 // The operations that faults can aim at. On a write, [fault.AlterField] knows
 // the fields amount, currency, status, customer, payment_method and
-// payment_intent; altering metadata drops it.
+// payment_intent; altering metadata, reverse_transfer or
+// refund_application_fee drops it.
 //
 // [fault.ErrorAfterCommit], and [fault.NoEffect] with a status, leave their
 // error cached under the idempotency key.
@@ -34,6 +35,9 @@ const (
 	OpRefund       = "stripe.refunds.create"
 	OpGetRefund    = "stripe.refunds.get"
 	OpListRefunds  = "stripe.refunds.list"
+	OpSearch       = "stripe.payment_intents.search"
+	OpGetCharge    = "stripe.charges.get"
+	OpGetFee       = "stripe.application_fees.get"
 )
 
 const (
@@ -49,6 +53,7 @@ type Server struct {
 	mu        sync.Mutex
 	serial    int
 	customers map[string]bool
+	accounts  map[string]bool
 	payments  table
 	refunds   table
 	keys      map[string]cached
@@ -78,7 +83,7 @@ type handler func(r *http.Request, e fault.Effect) reply
 // and pi_sandbox_1 to pi_sandbox_5, each of 10000 usd.
 func New(faults *fault.Set) *Server {
 	s := &Server{
-		faults: faults, mux: http.NewServeMux(), customers: map[string]bool{Customer: true},
+		faults: faults, mux: http.NewServeMux(), customers: map[string]bool{Customer: true}, accounts: map[string]bool{"": true},
 		payments: newTable(kindPayment, "customer"), refunds: newTable(kindRefund, "payment_intent"), keys: map[string]cached{},
 	}
 	s.route("POST /v1/payment_intents", OpCharge, s.idempotent(s.charge))
@@ -87,6 +92,9 @@ func New(faults *fault.Set) *Server {
 	s.route("POST /v1/refunds", OpRefund, s.idempotent(s.refund))
 	s.route("GET /v1/refunds", OpListRefunds, s.refunds.list)
 	s.route("GET /v1/refunds/{id}", OpGetRefund, s.refunds.get)
+	s.route("GET /v1/payment_intents/search", OpSearch, s.search)
+	s.route("GET /v1/charges/{id}", OpGetCharge, s.getCharge)
+	s.route("GET /v1/application_fees/{id}", OpGetFee, s.getFee)
 	s.route("/", "stripe.unknown", func(r *http.Request, _ fault.Effect) reply {
 		return failure(http.StatusNotFound, "", "Unrecognized request URL (%s: %s).", r.Method, r.URL.Path)
 	})
@@ -118,6 +126,9 @@ func (s *Server) call(h handler, r *http.Request, e fault.Effect) reply {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !s.accounts[accountOf(r)] {
+		return failure(http.StatusForbidden, "account_invalid", "The provided key does not have access to account '%s'.", accountOf(r))
+	}
 	return h(r, e)
 }
 
@@ -129,7 +140,7 @@ func (s *Server) idempotent(h handler) handler {
 		if len(key) > maxKeyLength {
 			return failure(http.StatusBadRequest, "", "The idempotency key is longer than %d characters.", maxKeyLength)
 		}
-		if first, ok := s.keys[key]; ok && time.Since(first.at) < keyLifetime {
+		if first, ok := s.keys[accountOf(r)+" "+key]; ok && time.Since(first.at) < keyLifetime {
 			if first.request != request {
 				return injected(http.StatusBadRequest, "idempotency_error")
 			}
@@ -141,7 +152,7 @@ func (s *Server) idempotent(h handler) handler {
 			if e.FailStatus != 0 {
 				result = injected(e.FailStatus, "")
 			}
-			s.keys[key] = cached{request: request, reply: result, at: time.Now()}
+			s.keys[accountOf(r)+" "+key] = cached{request: request, reply: result, at: time.Now()}
 		}
 		return result
 	}

@@ -34,7 +34,9 @@ func (t *table) add(o *Object) {
 	}
 }
 
-func (o *Object) visible() bool { return o != nil && !o.hidden && !o.lag.Hidden() }
+func (o *Object) visibleTo(r *http.Request) bool {
+	return o != nil && o.Account == accountOf(r) && !o.hidden && !o.lag.Hidden()
+}
 
 func missing(status int, kind, id string) reply {
 	return failure(status, "resource_missing", "No such %s: '%s'", kind, id)
@@ -42,7 +44,7 @@ func missing(status int, kind, id string) reply {
 
 func (t *table) get(r *http.Request, _ fault.Effect) reply {
 	o := t.byID[r.PathValue("id")]
-	if !o.visible() {
+	if !o.visibleTo(r) {
 		return missing(http.StatusNotFound, t.kind, r.PathValue("id"))
 	}
 	return reply{status: http.StatusOK, body: o.wire()}
@@ -68,7 +70,7 @@ func (t *table) list(r *http.Request, _ fault.Effect) reply {
 	}
 	data, more := []object{}, false
 	for _, o := range slices.Backward(objects) {
-		if !o.visible() || o.Created.Unix() < since {
+		if !o.visibleTo(r) || o.Created.Unix() < since {
 			continue
 		}
 		if more = len(data) == limit; more {

@@ -106,11 +106,11 @@ func (s *Server) charge(r *http.Request, e fault.Effect) reply {
 }
 
 func (s *Server) refund(r *http.Request, e fault.Effect) reply {
-	if bad, ok := checkParams(r, "payment_intent", "amount", "reason"); !ok {
+	if bad, ok := checkParams(r, "payment_intent", "amount", "reason", "reverse_transfer", "refund_application_fee"); !ok {
 		return bad
 	}
 	p := s.payments.byID[r.FormValue("payment_intent")]
-	if p == nil || p.hidden {
+	if p == nil || p.hidden || p.Account != accountOf(r) {
 		return missing(http.StatusBadRequest, kindPayment, r.FormValue("payment_intent"))
 	}
 	left := p.Amount
@@ -120,6 +120,7 @@ func (s *Server) refund(r *http.Request, e fault.Effect) reply {
 		}
 	}
 	amount, err := strconv.ParseInt(cmp.Or(r.FormValue("amount"), strconv.FormatInt(left, 10)), 10, 64)
+	reverse, refundFee := r.FormValue("reverse_transfer") == "true", r.FormValue("refund_application_fee") == "true"
 	var result reply
 	switch {
 	case err != nil || amount < 1 && r.Form.Has("amount"):
@@ -128,12 +129,14 @@ func (s *Server) refund(r *http.Request, e fault.Effect) reply {
 		result = invalid("payment_intent_unexpected_state", "This PaymentIntent does not have a successful charge to refund.")
 	case p.PaymentMethod == CardDispute:
 		result = invalid("charge_disputed", "The charge has been charged back; cannot issue a refund.")
+	case reverse && !p.Transferred, refundFee && p.ApplicationFee == 0:
+		result = invalid("", "The charge has no such transfer or application fee to undo.")
 	case left <= 0:
 		result = invalid("charge_already_refunded", "The charge has already been refunded.")
 	case amount > left:
 		result = invalid("amount_too_large", "Refund amount (%d) is greater than unrefunded amount on charge (%d).", amount, left)
 	default:
-		refund := &Object{kind: kindRefund, Amount: amount, Currency: p.Currency, PaymentIntent: p.ID, Status: "succeeded"}
+		refund := &Object{kind: kindRefund, Amount: amount, Currency: p.Currency, PaymentIntent: p.ID, Status: "succeeded", TransferReversed: reverse, FeeRefunded: refundFee}
 		if p.PaymentMethod == CardPendingRefund {
 			refund.Status = "pending"
 		}
@@ -150,7 +153,7 @@ func (s *Server) refund(r *http.Request, e fault.Effect) reply {
 // even when a fault alters what is stored.
 func (s *Server) create(t *table, prefix string, o *Object, r *http.Request, e fault.Effect) reply {
 	s.identify(o, prefix)
-	o.IdempotencyKey, o.lag = r.Header.Get("Idempotency-Key"), e.Lag
+	o.IdempotencyKey, o.Account, o.lag = r.Header.Get("Idempotency-Key"), accountOf(r), e.Lag
 	o.Metadata, o.texts = map[string]string{}, map[string]string{}
 	for name := range r.Form {
 		if match := metadataParam.FindStringSubmatch(name); match != nil {
@@ -178,6 +181,10 @@ func (o *Object) alter(fields map[string]string) {
 			o.Amount, _ = strconv.ParseInt(value, 10, 64)
 		case field == "metadata":
 			o.Metadata = map[string]string{}
+		case field == "reverse_transfer":
+			o.TransferReversed = false
+		case field == "refund_application_fee":
+			o.FeeRefunded = false
 		case texts[field] != nil:
 			*texts[field] = value
 		}
