@@ -332,5 +332,8 @@ func (f Finding) differences() string {
 	for _, d := range f.Diff[:min(len(f.Diff), 5)] {
 		parts = append(parts, d.String())
 	}
-	return cmp.Or(strings.Join(parts, "; "), f.Message, f.Code, string(f.Verdict))
+	if f.Message != "" {
+		parts = append(parts, f.Message)
+	}
+	return cmp.Or(strings.Join(parts, "; "), f.Code, string(f.Verdict))
 }

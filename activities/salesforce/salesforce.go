@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/readback/readback/activities/connector"
@@ -95,11 +96,11 @@ func (w salesforceWriter) upsert(ctx context.Context, request connector.Request[
 	if request.Args.UpdateOnly {
 		path += "?updateOnly=true"
 	}
-	return w.patch(ctx, path, request.Args.Fields, http.Header{})
+	return w.patch(ctx, path, request.Args.Fields, assignment(request.Args.AutoAssign))
 }
 
 func (w salesforceWriter) update(ctx context.Context, request connector.Request[readside.Update]) task.Reply {
-	args, header := request.Args, http.Header{}
+	args, header := request.Args, assignment(request.Args.AutoAssign)
 	if args.Version != nil {
 		header.Set(args.Precondition(), *args.Version)
 	}
@@ -108,6 +109,14 @@ func (w salesforceWriter) update(ctx context.Context, request connector.Request[
 		reply.Ref = "salesforce:" + readside.LongID(args.ID)
 	}
 	return reply
+}
+
+// assignment returns the headers that say whether assignment rules run. With none, they do.
+func assignment(autoAssign *bool) http.Header {
+	if autoAssign == nil {
+		return http.Header{}
+	}
+	return http.Header{"Sforce-Auto-Assign": {strings.ToUpper(strconv.FormatBool(*autoAssign))}}
 }
 
 func (w salesforceWriter) patch(ctx context.Context, path string, fields map[string]task.Value, header http.Header) task.Reply {

@@ -13,12 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/activities/conformance"
+	"github.com/readback/readback/activities/connector"
 	salesforceconnector "github.com/readback/readback/activities/salesforce"
 	"github.com/readback/readback/internal/testkit/bench"
 	"github.com/readback/readback/internal/testkit/sandbox/fault"
 	"github.com/readback/readback/internal/testkit/sandbox/full"
 	"github.com/readback/readback/internal/testkit/sandbox/salesforce"
 	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
 	readside "github.com/readback/readback/verifiers/salesforce"
 )
 
@@ -222,4 +224,35 @@ func TestSalesforceRefusesBadInput(t *testing.T) {
 	}
 	_, err := salesforceconnector.New("sf", salesforceconnector.Config{URL: "https://login.salesforce.com", ClientID: "a", ClientSecret: "b"})
 	require.ErrorContains(t, err, "My Domain")
+}
+
+func TestSalesforceAssignmentRules(t *testing.T) {
+	b, box := salesforceBench(t)
+	box.Salesforce.AssignLeads("00G5g000000Queu")
+	const owner = `fields: {ownerid: 0055g000000User}`
+	id := box.Salesforce.Add("Lead", nil)
+	for operation, record := range map[string]string{
+		"upsert": `object: Lead, external_id_field: External_Id__c, external_id: l-1, `, "update": `object: lead, id: "` + id + `", `,
+	} {
+		for _, assigning := range []string{"", ", auto_assign: true"} {
+			finding := b.Write(operation, "{"+record+owner+assigning+"}").Reads(task.VerdictMismatch)
+			assert.Regexp(t, "OwnerId.*00G5g000000Queu.*assignment rule.*auto_assign: false", task.Decide(task.Situation{
+				Traits: task.Traits{Sets: true}, Tally: task.Tally{Sends: 1, Accepted: true}, Finding: finding,
+			}).Outcome.Message)
+		}
+		b.Write(operation, "{"+record+owner+", auto_assign: false}").Reads(task.VerdictMatched)
+		b.Write(operation, "{"+record+"fields: {LastName: Example}}").Reads(task.VerdictMatched)
+	}
+	box.Faults.Add(fault.Spec{Kind: fault.AlterField, Op: salesforce.OpUpdate, Field: "OwnerId"})
+	assert.Empty(t, b.Write("update", `{object: Lead, id: "`+id+`", auto_assign: false, `+owner+`}`).Reads(task.VerdictMismatch).Message, "no rule ran")
+}
+
+func TestSalesforceFieldThatIsNoExternalIDProvesNoAbsence(t *testing.T) {
+	b, _ := salesforceBench(t)
+	registry, err := connector.NewRegistry(b.Connection)
+	require.NoError(t, err)
+	_, err = registry.Read(t.Context(), "sf.get", task.ValueOf(bench.Args{"object": "Contact", "external_id_field": "Title", "external_id": "CTO"}))
+	var known *evidence.Error
+	require.ErrorAs(t, err, &known)
+	assert.Equal(t, evidence.Invalid, known.Kind)
 }

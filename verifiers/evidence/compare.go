@@ -43,6 +43,9 @@ func Compare(seen Observation, err error) task.Finding {
 		finding.Verdict = task.VerdictPending
 	case len(finding.Diff) > 0:
 		finding.Verdict = task.VerdictMismatch
+		for _, d := range finding.Diff {
+			finding.Message = strings.TrimSpace(finding.Message + " " + seen.Causes[d.Path])
+		}
 	default:
 		finding.Verdict = task.VerdictMatched
 	}

@@ -42,6 +42,8 @@ type Observation struct {
 	Expected task.Value
 	// Found holds every copy of the effect. Copies with one Ref count once.
 	Found []Object
+	// Causes says, by field of Expected, what is likely to have made it differ.
+	Causes map[string]string
 }
 
 // Object is something read from a system of record.

@@ -23,6 +23,7 @@ type Upsert struct {
 	ExternalID      task.Value            `json:"external_id" jsonschema:"text or a number"`
 	Fields          map[string]task.Value `json:"fields"`
 	UpdateOnly      bool                  `json:"update_only,omitempty" jsonschema:"refuse to create a record"`
+	AutoAssign      *bool                 `json:"auto_assign,omitempty" jsonschema:"whether assignment rules may choose the owner of an Account, a Case or a Lead; they do unless this is false"`
 }
 
 // Record names the record that is written.
@@ -40,10 +41,11 @@ func (u Upsert) Validate() error {
 
 // Update holds the arguments of update.
 type Update struct {
-	Object  string                `json:"object"`
-	ID      string                `json:"id"`
-	Fields  map[string]task.Value `json:"fields"`
-	Version *string               `json:"version,omitempty" jsonschema:"the version that get gave; the write is refused if the record has changed since"`
+	Object     string                `json:"object"`
+	ID         string                `json:"id"`
+	Fields     map[string]task.Value `json:"fields"`
+	Version    *string               `json:"version,omitempty" jsonschema:"the version that get gave; the write is refused if the record has changed since"`
+	AutoAssign *bool                 `json:"auto_assign,omitempty" jsonschema:"whether assignment rules may choose the owner of an Account, a Case or a Lead; they do unless this is false"`
 }
 
 // Record names the record that is written.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -57,7 +58,7 @@ func (s *Reader) VerifyUpdate(ctx context.Context, w evidence.Write[Update]) (ev
 	if err == nil && len(found) == 0 {
 		err = errSalesforceHidden(w.Args.ID)
 	}
-	return observation(fields, w.Args.Fields, found), err
+	return observation(fields, w.Args.Fields, found, causes(w.Args.Object, w.Args.AutoAssign)), err
 }
 
 // VerifyUpsert is the [evidence.Verifier] of upsert. It reads the record that the reply
@@ -94,15 +95,23 @@ func (s *Reader) VerifyUpsert(ctx context.Context, w evidence.Write[Upsert]) (ev
 		// A record that is hidden, or still being written, would get a twin from a resend.
 		err = evidence.Errorf(evidence.Invalid, "not_unique", "no %s with this %s is visible, but the field is not Unique, so another upsert could make a duplicate", w.Args.Object, key.Name)
 	}
-	return observation(fields, values, found), err
+	return observation(fields, values, found, causes(w.Args.Object, w.Args.AutoAssign)), err
 }
 
 func errSalesforceHidden(record string) error {
 	return evidence.Errorf(evidence.Invalid, "not_visible", "Salesforce does not show %s: it is deleted, was never stored, or is not shared with the reader", record)
 }
 
+// causes points to assignment rules where they ran. The REST API does not say whether one applied.
+func causes(object string, autoAssign *bool) map[string]string {
+	if autoAssign != nil && !*autoAssign || !slices.Contains([]string{"account", "case", "lead"}, strings.ToLower(object)) {
+		return nil
+	}
+	return map[string]string{"OwnerId": "an assignment rule has probably changed the owner: give auto_assign: false to keep the OwnerId that was sent"}
+}
+
 // observation spells both sides alike, under the fields' own names.
-func observation(fields map[string]field, values map[string]task.Value, found []evidence.Object) evidence.Observation {
+func observation(fields map[string]field, values map[string]task.Value, found []evidence.Object, causes map[string]string) evidence.Observation {
 	expected := map[string]task.Value{}
 	for name, value := range values {
 		expected[fields[name].Name] = fields[name].canonical(value)
@@ -116,7 +125,7 @@ func observation(fields map[string]field, values map[string]task.Value, found []
 		}
 		found[i].State = task.ValueOf(state)
 	}
-	return evidence.Observation{Expected: task.ValueOf(expected), Found: found}
+	return evidence.Observation{Expected: task.ValueOf(expected), Found: found, Causes: causes}
 }
 
 func (s *Reader) findRefs(ctx context.Context, object string, refs []string) ([]evidence.Object, error) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -89,6 +90,7 @@ func Classify(reply web.Reply) error {
 		failure.Kind = evidence.Throttled
 	case reply.Status == http.StatusUnauthorized, reply.Status == http.StatusForbidden, first.ErrorCode == "INSUFFICIENT_ACCESS_OR_READONLY":
 		failure.Kind = evidence.Denied
+	case strings.Contains(first.Message, "external ID field"): // a 404 about the field, which says nothing of a record
 	case reply.Status == http.StatusNotFound:
 		failure.Kind = evidence.NotFound
 	}

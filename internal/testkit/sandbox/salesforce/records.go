@@ -77,6 +77,13 @@ func (s *Server) Edit(id string, fields Record) {
 	s.change(id, func(r *row) { r.set(fields, fault.Lag{}) })
 }
 
+// AssignLeads turns on an assignment rule that gives every Lead to one owner.
+func (s *Server) AssignLeads(ownerID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.leadOwner = withChecksum(ownerID)
+}
+
 // Unshare hides a record from reads, as a sharing rule would.
 func (s *Server) Unshare(id string) { s.change(id, func(r *row) { r.unshared = true }) }
 
@@ -110,7 +117,7 @@ func (s *Server) one(w http.ResponseWriter, r *http.Request) (_ *row, ok bool) {
 	if by.Name == "Id" {
 		value = withChecksum(value)
 	} else if !by.ExternalID {
-		notFound(w)
+		refuse(w, http.StatusNotFound, "NOT_FOUND", "Provided external ID field does not exist or is not accessible: "+r.PathValue("field"))
 		return nil, false
 	}
 	var found *row
@@ -153,7 +160,7 @@ func (s *Server) update(w http.ResponseWriter, r *http.Request, e fault.Effect) 
 	case tag != "" && tag != found.etag(), err == nil && found.modified.After(since):
 		refuse(w, http.StatusPreconditionFailed, "PRECONDITION_FAILED", "The record has been modified")
 	default:
-		if fields, ok := fieldsOf(w, r, e); ok {
+		if fields, ok := s.fieldsOf(w, r, e); ok {
 			if !e.Discard {
 				found.set(fields, e.Lag)
 			}
@@ -167,7 +174,7 @@ func (s *Server) upsert(w http.ResponseWriter, r *http.Request, e fault.Effect) 
 	if !ok {
 		return
 	}
-	fields, ok := fieldsOf(w, r, e)
+	fields, ok := s.fieldsOf(w, r, e)
 	if !ok {
 		return
 	}
@@ -188,7 +195,7 @@ func (s *Server) upsert(w http.ResponseWriter, r *http.Request, e fault.Effect) 
 	answer(w, status, map[string]any{"id": found.id(), "success": true, "errors": []string{}, "created": created})
 }
 
-func fieldsOf(w http.ResponseWriter, r *http.Request, e fault.Effect) (Record, bool) {
+func (s *Server) fieldsOf(w http.ResponseWriter, r *http.Request, e fault.Effect) (Record, bool) {
 	var given Record
 	decoder := json.NewDecoder(r.Body)
 	decoder.UseNumber()
@@ -212,6 +219,9 @@ func fieldsOf(w http.ResponseWriter, r *http.Request, e fault.Effect) (Record, b
 			answer(w, http.StatusBadRequest, []Record{{"errorCode": code, "message": "The value cannot be stored", "fields": []string{name}}})
 			return nil, false
 		}
+	}
+	if r.PathValue("object") == "Lead" && s.leadOwner != "" && r.Header.Get("Sforce-Auto-Assign") != "FALSE" {
+		fields["OwnerId"] = s.leadOwner
 	}
 	return fields, true
 }

@@ -1,6 +1,6 @@
 // Package salesforce is a stand-in for the REST API of a Salesforce org with
-// the objects Account and Contact: OAuth client credentials, describe, reads,
-// upserts, conditional updates and a little SOQL.
+// the objects Account, Contact and Lead: OAuth client credentials, describe,
+// reads, upserts, conditional updates, an assignment rule and a little SOQL.
 //
 // A fault that alters a field to "" drops that field from the write, as a trigger can.
 package salesforce
@@ -42,6 +42,8 @@ type Server struct {
 	tokens  map[string]bool
 	rows    []*row
 	cursors map[string]cursor
+	// leadOwner is whom the assignment rule gives every Lead to, if there is one.
+	leadOwner string
 }
 
 // handler runs with the server's lock held.

@@ -35,6 +35,7 @@ var objects = map[string]struct {
 	fields []field
 }{
 	"Account": {"001", slices.Concat(common, []field{{Name: "Name", Type: "string", Length: 255}, {Name: "AnnualRevenue", Type: "currency"}})},
+	"Lead":    {"00Q", slices.Concat(common, []field{{Name: "LastName", Type: "string", Length: 80}, {Name: "OwnerId", Type: "reference", Length: 18}})},
 	"Contact": {"003", slices.Concat(common, []field{
 		{Name: "LastName", Type: "string", Length: 80}, {Name: "Email", Type: "email", Length: 80}, {Name: "Title", Type: "string", Length: 128},
 		{Name: "AccountId", Type: "reference", Length: 18}, {Name: "Met_At__c", Type: "datetime"},
