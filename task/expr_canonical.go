@@ -16,16 +16,23 @@ import (
 // What the guard compares with an argument by ==, != or in is made canonical
 // too: it is put in that argument's place, and passed through canonical. So
 // args.channel == "C0123456789" is true of "#support", if that is the channel.
+// The same goes for the names below an argument, as in args.fields.email.
 //
 // canonical returns as they are the arguments that it has no form for.
 func (s Scope) TestCanonical(expression string, canonical func(args Value) Value) (bool, error) {
-	program, err := compileGuard(expression)
+	compiled, err := compileGuard(expression)
 	if err != nil {
 		return false, fmt.Errorf("%s: %w", ClipText(expression, 200), err)
 	}
+	spell := speller{Val: types.NullValue, args: s.Args, canonical: canonical}
+	for _, path := range compiled.paths {
+		if known := spell.resolve(path); !slices.Equal(known, path) {
+			s.Args = s.Args.with(path, spell.args.at(known))
+		}
+	}
 	variables := s.evaluation().variables(UsesOfExpressions(expression))
-	variables[spellerVariable] = speller{Val: types.NullValue, args: s.Args, canonical: canonical}
-	result, _, err := program.Eval(variables)
+	variables[spellerVariable] = spell
+	result, _, err := compiled.program.Eval(variables)
 	if err != nil {
 		return false, fmt.Errorf("%s: %s", ClipText(expression, 200), ClipText(err.Error(), 400))
 	}
@@ -59,7 +66,7 @@ var guardEnv = sync.OnceValues(func() (*cel.Env, error) {
 			if err != nil || !ok || steps.Decode(&path) != nil {
 				return in[2]
 			}
-			if canonical := respell(s, path, written); canonical != written {
+			if canonical := respell(s, s.resolve(path), written); canonical != written {
 				return types.DefaultTypeAdapter.NativeToValue(canonical.native())
 			}
 			return in[2]
@@ -69,12 +76,19 @@ var guardEnv = sync.OnceValues(func() (*cel.Env, error) {
 		function(respellValue, speller.value), function(respellChoices, speller.choices), function(respellMember, speller.member))
 })
 
-var guards struct {
-	sync.Mutex
-	bySource map[string]cel.Program
+// guard is a compiled expression whose comparisons with arguments are canonical.
+type guard struct {
+	program cel.Program
+	// paths are those of the arguments that it names.
+	paths [][]string
 }
 
-func compileGuard(source string) (cel.Program, error) {
+var guards struct {
+	sync.Mutex
+	bySource map[string]*guard
+}
+
+func compileGuard(source string) (*guard, error) {
 	guards.Lock()
 	defer guards.Unlock()
 	if known := guards.bySource[source]; known != nil {
@@ -91,6 +105,7 @@ func compileGuard(source string) (cel.Program, error) {
 	if issues.Err() != nil {
 		return nil, issues.Err()
 	}
+	paths := argumentPaths(parsed.NativeRep())
 	respellComparisons(parsed.NativeRep())
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
@@ -101,10 +116,10 @@ func compileGuard(source string) (cel.Program, error) {
 		return nil, err
 	}
 	if guards.bySource == nil || len(guards.bySource) >= maxCompiled {
-		guards.bySource = map[string]cel.Program{}
+		guards.bySource = map[string]*guard{}
 	}
-	guards.bySource[source] = program
-	return program, nil
+	guards.bySource[source] = &guard{program: program, paths: paths}
+	return guards.bySource[source], nil
 }
 
 // respellComparisons wraps whatever is compared with an argument in a call that makes it canonical.
@@ -141,6 +156,20 @@ func respellComparisons(tree *ast.AST) {
 	}
 }
 
+func argumentPaths(tree *ast.AST) (paths [][]string) {
+	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree), ast.AllMatcher()) {
+		path, ok := argumentPath(e)
+		if e.Kind() == ast.SelectKind && e.AsSelect().IsTestOnly() {
+			path, ok = argumentPath(e.Children()[0])
+			path = append(path, e.AsSelect().FieldName())
+		}
+		if ok {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 // argumentPath returns [key, id] for args.key.id, args["key"].id and args.?key.id.orValue(0).
 func argumentPath(e ast.NavigableExpr) ([]string, bool) {
 	var field string
@@ -171,6 +200,22 @@ type speller struct {
 	ref.Val
 	args      Value
 	canonical func(Value) Value
+}
+
+// resolve gives the path under which the arguments have what a guard calls by another name.
+func (s speller) resolve(path []string) []string {
+	if len(path) < 2 { // The names of the arguments themselves have one spelling.
+		return path
+	}
+	parent, name := s.resolve(path[:len(path)-1]), path[len(path)-1]
+	fields, _ := s.args.at(parent).Fields()
+	if _, there := fields[name]; !there && len(fields) > 0 {
+		other, _ := s.member(parent, ValueOf(name)).Text()
+		if _, there := fields[other]; there {
+			name = other
+		}
+	}
+	return append(slices.Clone(parent), name)
 }
 
 // value is the form that written would take as the argument at path.

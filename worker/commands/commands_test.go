@@ -100,6 +100,11 @@ func TestValidateNeedsNoTokenAndNoServer(t *testing.T) {
 	assert.Contains(t, output, "absent.yaml")
 }
 
+func TestAWarningLeavesATaskValid(t *testing.T) {
+	workspace(t, map[string]string{"weak.yaml": `accept: [{id: there, read: file.read, with: {path: report}, expect: "true"}]`})
+	assert.Regexp(t, `^weak.yaml is valid\n  warning: 1:\d+: accept\[0\].expect: does not use observed`, succeed(t, "validate", "weak.yaml"))
+}
+
 func TestOperationsAndSchema(t *testing.T) {
 	workspace(t, map[string]string{"readback.yaml": `connections: {orders: {type: postgres, url: "${ORDERS_URL}"}}`})
 	all := succeed(t, "operations")

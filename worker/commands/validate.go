@@ -23,6 +23,8 @@ type validation struct {
 	File     string        `json:"file"`
 	Valid    bool          `json:"valid"`
 	Problems task.Problems `json:"problems"`
+	// Warnings leave a task valid.
+	Warnings task.Problems `json:"warnings"`
 	// Notes say what a worker needs that is not set here.
 	Notes []string `json:"notes"`
 
@@ -91,13 +93,16 @@ func readSource(cmd *cobra.Command, name string) ([]byte, error) {
 func validate(file string, source []byte, catalog *lenient) validation {
 	parsed, err := task.Parse(source)
 	problems, ok := errors.AsType[task.Problems](err)
+	warnings := task.Problems{}
 	switch {
 	case err == nil:
-		problems = parsed.Validate(catalog).Locate(source)
+		if problems = parsed.Validate(catalog).Locate(source); len(problems) == 0 {
+			warnings = append(warnings, parsed.Warnings().Locate(source)...)
+		}
 	case !ok:
 		problems = task.Problems{{Message: err.Error()}}
 	}
-	return validation{File: file, Valid: len(problems) == 0, Problems: append(task.Problems{}, problems...), Notes: catalog.notes, parsed: parsed}
+	return validation{File: file, Valid: len(problems) == 0, Problems: append(task.Problems{}, problems...), Warnings: warnings, Notes: catalog.notes, parsed: parsed}
 }
 
 func (v validation) text() string {
@@ -111,6 +116,9 @@ func (v validation) text() string {
 	}
 	if v.Valid {
 		fmt.Fprintf(&out, "%s is valid\n", v.File)
+	}
+	for _, warning := range v.Warnings {
+		fmt.Fprintf(&out, "  warning: %s\n", warning.Error())
 	}
 	for _, note := range v.Notes {
 		fmt.Fprintf(&out, "  note: %s\n", note)

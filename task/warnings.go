@@ -1,0 +1,38 @@
+package task
+
+// Warnings returns what is allowed in a valid task, and probably not meant.
+func (t Task) Warnings() Problems {
+	var warnings Problems
+	expect := func(field, source string) {
+		names, whole := UsesOfExpressions(source).Members("observed")
+		if source != "" && !whole && len(names) == 0 {
+			warnings = append(warnings, Problem{
+				Field: field + ".expect", Message: "does not use observed, so what is read cannot make it false",
+				Suggestion: "compare something in observed with what it should be",
+			})
+		}
+	}
+	check := func(field string, c *Check) {
+		if c != nil {
+			expect(field, c.Expect)
+		}
+	}
+	t.eachStep(func(s placedStep) {
+		expect(s.field, s.Expect)
+		check(s.field+".require", s.Require)
+		check(s.field+".verify", s.Verify)
+		if s.Undo != nil {
+			check(s.field+".undo.verify", s.Undo.Verify)
+		}
+		if s.Agent == nil {
+			return
+		}
+		for i, tool := range s.Agent.Tools {
+			check(element(s.field+".agent.tools", i)+".verify", tool.Verify)
+		}
+		for i, until := range s.Agent.Until {
+			expect(element(s.field+".agent.until", i), until.Expect)
+		}
+	})
+	return warnings
+}
