@@ -19,7 +19,7 @@ import (
 	"github.com/readback/readback/verifiers/evidence"
 )
 
-// The types under the names of the first release.
+// These are the types under the names of the first release.
 type (
 	Command          = command.Command
 	CommandsConfig   = command.Config
@@ -52,7 +52,7 @@ type (
 	StripeConfig     = stripe.Config
 )
 
-// The constants under the names of the first release.
+// These are the constants under the names of the first release.
 const (
 	EffectCreate = connector.EffectCreate
 	EffectRead   = connector.EffectRead

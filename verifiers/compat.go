@@ -21,7 +21,7 @@ import (
 	"github.com/readback/readback/verifiers/web"
 )
 
-// The types under the names of the first release.
+// These are the types under the names of the first release.
 type (
 	Error              = evidence.Error
 	ErrorKind          = evidence.ErrorKind
@@ -74,7 +74,7 @@ type (
 	HTTPReply          = web.Reply
 )
 
-// The constants under the names of the first release.
+// These are the constants under the names of the first release.
 const (
 	Denied         = evidence.Denied
 	Invalid        = evidence.Invalid

@@ -30,7 +30,7 @@ const (
 )
 
 // FilePath names a file below a connection's root.
-type FilePath struct {
+type FilePath struct { //nolint:revive // Released structs embed it, so this is also a field's name.
 	Path string `json:"path" jsonschema:"relative to the connection's root"`
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // PostgresStatement is one SQL statement and the values of its $1, $2 and so on.
-type PostgresStatement struct {
+type PostgresStatement struct { //nolint:revive // Released structs embed it, so this is also a field's name.
 	SQL    string       `json:"sql" readback:"statement" jsonschema:"one statement; put values in params, never in the text"`
 	Params []task.Value `json:"params,omitempty" jsonschema:"the values of $1, $2 and so on"`
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // PostgresKey names one row. It holds the arguments of delete.
-type PostgresKey struct {
+type PostgresKey struct { //nolint:revive // Released structs embed it, so this is also a field's name.
 	Table string                `json:"table" jsonschema:"table or schema.table, in the letter case that the database has"`
 	Key   map[string]task.Value `json:"key" jsonschema:"the columns that identify one row, and their values"`
 }

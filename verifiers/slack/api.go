@@ -60,7 +60,7 @@ func NewReader(token, apiURL string) *Reader {
 // reads calls Slack without slack-go's types. With those, one message that they
 // cannot hold fails its whole page, and a reply that says nothing is an empty one.
 type reads struct {
-	client     *http.Client
+	client     *http.Client //nolint:forbidigo // It comes from web.NewReadClient.
 	url, token string
 }
 

@@ -23,7 +23,7 @@ const (
 
 // Backend returns stripe-go's transport with its retries, logs and
 // telemetry off. An empty address means Stripe's own.
-func Backend(apiURL string, client *http.Client) stripe.Backend {
+func Backend(apiURL string, client *http.Client) stripe.Backend { //nolint:forbidigo // Each side brings its own client.
 	return stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
 		URL: new(cmp.Or(apiURL, stripe.APIURL)), HTTPClient: client, MaxNetworkRetries: new(int64(0)),
 		LeveledLogger: &stripe.LeveledLogger{Level: stripe.LevelNull}, EnableTelemetry: new(false),

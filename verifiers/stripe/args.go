@@ -25,7 +25,7 @@ var (
 )
 
 // StripeSum is what a charge and a refund have in common.
-type StripeSum struct {
+type StripeSum struct { //nolint:revive // Released structs embed it, so this is also a field's name.
 	Amount   int64             `json:"amount" jsonschema:"in the currency's minor unit, as Stripe counts it: 2500 is 25.00 usd or 2500 jpy"`
 	Currency string            `json:"currency" jsonschema:"three letters, such as usd"`
 	Metadata map[string]string `json:"metadata,omitempty" jsonschema:"up to 49 fields to store with it"`

@@ -10,7 +10,7 @@ const (
 	DefaultLedger = settings.DefaultLedger
 )
 
-// The types of package [settings].
+// These are the types of package [settings].
 type (
 	Config   = settings.Config
 	Approver = settings.Approver

@@ -20,6 +20,7 @@ type System struct {
 	Registry *connector.Registry
 }
 
+// OpenSystem connects, and closes the connection when the test ends.
 func OpenSystem[C any](t *testing.T, connect func(string, C) (*connector.Connection, error), config C) System {
 	t.Helper()
 	c, err := connect("s", config)
@@ -45,6 +46,7 @@ func Spells(t *testing.T, registry *connector.Registry, operation, written, want
 	}
 }
 
+// Parse reads JSON.
 func (s System) Parse(args string) task.Value {
 	s.t.Helper()
 	value, err := task.ParseValue([]byte(args))
@@ -57,6 +59,7 @@ func (s System) Send(operation, args string) task.Reply {
 	return s.Registry.SendUnclaimed(s.Ctx, "s."+operation, s.Parse(args), s.Parse(args).Digest())
 }
 
+// Sends wants a reply of that class and code.
 func (s System) Sends(operation, args string, class task.ReplyClass, code string) task.Reply {
 	s.t.Helper()
 	reply := s.Send(operation, args)
@@ -74,6 +77,7 @@ func (s System) Finds(operation, args string, want task.Verdict) task.Finding {
 	return finding
 }
 
+// Reads returns what a read observes.
 func (s System) Reads(operation, args string) task.Value {
 	s.t.Helper()
 	object, err := s.Registry.Read(s.Ctx, "s."+operation, s.Parse(args))
@@ -81,6 +85,7 @@ func (s System) Reads(operation, args string) task.Value {
 	return object.State
 }
 
+// Refuses wants a read to fail with that code.
 func (s System) Refuses(operation, args, code string) {
 	s.t.Helper()
 	_, err := s.Registry.Read(s.Ctx, "s."+operation, s.Parse(args))

@@ -31,6 +31,7 @@ type Vendor struct {
 	Connection *connector.Connection
 }
 
+// NewVendor makes the test parallel, and connects to stand-ins of its own.
 func NewVendor(t *testing.T, connect func(*sandbox.Sandbox) *connector.Connection) Vendor {
 	t.Parallel()
 	box, err := sandbox.Start(0)
@@ -49,6 +50,7 @@ type SentWrite struct {
 	Lookup connector.Lookup
 }
 
+// Send sends a write once.
 func (b Vendor) Send(operation, key string, args any) SentWrite {
 	write := evidence.Write[task.Value]{Args: task.ValueOf(args), Key: key, Since: time.Now()}
 	reply := b.SendUnclaimed(b.T.Context(), operation, write.Args, key)
@@ -59,6 +61,7 @@ func (b Vendor) Send(operation, key string, args any) SentWrite {
 	return SentWrite{Reply: reply, Bench: b, Lookup: connector.Lookup{Operation: operation, Write: write}}
 }
 
+// Verify reads the write back.
 func (w SentWrite) Verify() task.Finding { return w.Bench.Observe(w.Bench.T.Context(), w.Lookup) }
 
 // VerifyAt reads the write back as if somebody had placed it at ref.
@@ -67,6 +70,7 @@ func (w SentWrite) VerifyAt(ref string) task.Finding {
 	return w.Verify()
 }
 
+// RequireVerdict reads the write back, and wants that verdict.
 func (w SentWrite) RequireVerdict(want task.Verdict) task.Finding {
 	w.Bench.T.Helper()
 	finding := w.Verify()
@@ -74,6 +78,7 @@ func (w SentWrite) RequireVerdict(want task.Verdict) task.Finding {
 	return finding
 }
 
+// State returns what a read observes.
 func (b Vendor) State(operation string, args Args) task.Value {
 	b.T.Helper()
 	object, err := b.Read(b.T.Context(), operation, task.ValueOf(args))
@@ -81,6 +86,7 @@ func (b Vendor) State(operation string, args Args) task.Value {
 	return object.State
 }
 
+// ReadError wants a read to fail for a known reason.
 func (b Vendor) ReadError(operation string, args Args) *evidence.Error {
 	b.T.Helper()
 	_, err := b.Read(b.T.Context(), operation, task.ValueOf(args))
@@ -89,11 +95,13 @@ func (b Vendor) ReadError(operation string, args Args) *evidence.Error {
 	return known
 }
 
+// TextField is empty if the field is missing or is no text.
 func TextField(v task.Value, name string) string {
 	text, _ := v.Field(name).Text()
 	return text
 }
 
+// DifferingPaths lists the paths of a diff.
 func DifferingPaths(f task.Finding) []string {
 	var paths []string
 	for _, d := range f.Diff {
@@ -139,6 +147,7 @@ type FaultedWrite struct {
 	Effects       func(Vendor) int
 }
 
+// Run tries each fault in a test of its own.
 func (fw FaultedWrite) Run(t *testing.T) {
 	t.Parallel()
 	for _, c := range writeFaults {
@@ -185,6 +194,7 @@ func Garbled(t *testing.T, serviceURL, path, body string) string {
 	return server.URL
 }
 
+// CountWhere counts the items that hold, and spoils the list.
 func CountWhere[T any](all []T, holds func(T) bool) int {
 	return len(slices.DeleteFunc(all, func(each T) bool { return !holds(each) }))
 }

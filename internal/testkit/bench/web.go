@@ -36,6 +36,7 @@ type Web struct {
 	Connection *connector.Connection
 }
 
+// NewWeb takes a constructor's results, and closes the connection when the test ends.
 func NewWeb(t *testing.T, connection *connector.Connection, err error) Web {
 	t.Helper()
 	require.NoError(t, err)
@@ -47,6 +48,7 @@ func NewWeb(t *testing.T, connection *connector.Connection, err error) Web {
 	return Web{Registry: registry, t: t, Connection: connection}
 }
 
+// Serve runs a server until the test ends.
 func Serve(t *testing.T, handle http.HandlerFunc) *httptest.Server {
 	server := httptest.NewServer(handle)
 	t.Cleanup(server.Close)
@@ -58,6 +60,7 @@ func (b Web) get(operation, args string) (evidence.Object, error) {
 	return b.Read(b.t.Context(), b.Connection.Name+"."+operation, FromYAML[task.Value](b.t, args))
 }
 
+// MustGet wants a read to work.
 func (b Web) MustGet(operation, args string) evidence.Object {
 	b.t.Helper()
 	object, err := b.get(operation, args)
@@ -83,6 +86,7 @@ type WebWrite struct {
 	Lookup connector.Lookup
 }
 
+// WebKey is the key of every [WebWrite].
 const WebKey = "default/task-1/step/0"
 
 func (b Web) Write(operation, args string) *WebWrite {
@@ -94,6 +98,7 @@ func (b Web) Write(operation, args string) *WebWrite {
 	return w.Send()
 }
 
+// Send sends the write again.
 func (w *WebWrite) Send() *WebWrite {
 	write := &w.Lookup.Write
 	w.Reply = w.bench.SendUnclaimed(w.bench.t.Context(), w.Lookup.Operation, write.Args, write.Key)
@@ -106,12 +111,14 @@ func (w *WebWrite) Send() *WebWrite {
 	return w
 }
 
+// Classed wants the last reply to have that class and code.
 func (w *WebWrite) Classed(class task.ReplyClass, code string) *WebWrite {
 	w.bench.t.Helper()
 	require.Equal(w.bench.t, string(class)+" "+code, string(w.Class)+" "+w.Code, "%+v", w.Reply)
 	return w
 }
 
+// Reads reads the write back, and wants that verdict.
 func (w *WebWrite) Reads(want task.Verdict) task.Finding {
 	w.bench.t.Helper()
 	finding := w.bench.Observe(w.bench.t.Context(), w.Lookup)
@@ -143,6 +150,7 @@ func Canned(status int, body string, header ...string) http.HandlerFunc {
 	}
 }
 
+// StartFullSandbox makes the test parallel, and starts every stand-in.
 func StartFullSandbox(t *testing.T) *full.Sandbox {
 	t.Helper()
 	t.Parallel()
