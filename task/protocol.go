@@ -116,8 +116,10 @@ type Finding struct {
 	Void bool `json:"void,omitempty"`
 	// Unchanged means that what the write should replace is still there.
 	Unchanged bool `json:"unchanged,omitempty"`
+	// Target is what later writes overwrite to change a created effect. The write keeps it.
+	Target string `json:"-"`
 
-	// Code and Message say why the effect is unreadable or void.
+	// Code and Message say why the effect is unreadable or void, or why it may differ.
 	Code    string `json:"code,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Denied means that the reader lacks credentials or permission.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -160,6 +161,7 @@ func keepFinding(tx *ledger.Tx, t *ledger.Task, w *ledger.Write, finding task.Fi
 			}
 		}
 		w.Proof, w.Doubt, w.Ended, w.Clear = &finding, nil, nil, false
+		w.Target = cmp.Or(w.Target, finding.Target)
 	}
 	return putWrite(tx, t, w)
 }

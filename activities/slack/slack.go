@@ -60,7 +60,7 @@ func New(name string, config Config) *connector.Connection {
 	connector.AddWrite(c, "update", connector.Write[readside.Update]{
 		Summary:   "Replace the text and blocks of a message that this app posted.",
 		Traits:    task.Traits{Sets: true},
-		Target:    func(args readside.Update) string { return target(args.MessageID) },
+		Target:    readside.Update.Target,
 		Lane:      func(args readside.Update) string { return args.Channel.Clean() },
 		Canonical: byChannelName(reader, func(args *readside.Update) *readside.Channel { return &args.Channel }),
 		DeniedAs:  asPost(readside.Update.AsPost),
@@ -71,7 +71,7 @@ func New(name string, config Config) *connector.Connection {
 	connector.AddWrite(c, "delete", connector.Write[readside.MessageID]{
 		Summary:   "Delete a message that this app posted.",
 		Traits:    task.Traits{Sets: true},
-		Target:    target,
+		Target:    readside.MessageID.Target,
 		Lane:      func(args readside.MessageID) string { return args.Channel.Clean() },
 		Canonical: byChannelName(reader, func(args *readside.MessageID) *readside.Channel { return &args.Channel }),
 		Send: func(ctx context.Context, r connector.Request[readside.MessageID]) task.Reply {
@@ -113,10 +113,6 @@ func New(name string, config Config) *connector.Connection {
 	})
 	return c
 }
-
-// target leaves the channel out, which one step may give by name and another by
-// ID. A ts counts microseconds, so it names a message well enough alone.
-func target(id readside.MessageID) string { return id.TS }
 
 // byChannelName spells the channel of some arguments as #name.
 func byChannelName[A any, C ~string](reader *readside.Reader, channelOf func(*A) *C) connector.Canonical[A] {

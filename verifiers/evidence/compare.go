@@ -28,7 +28,7 @@ func Compare(seen Observation, err error) task.Finding {
 	if len(standing) > 0 {
 		object = standing[0]
 	}
-	finding.Ref, finding.Version, finding.Observed = object.Ref, object.Version, object.State
+	finding.Ref, finding.Version, finding.Observed, finding.Target = object.Ref, object.Version, object.State, object.Target
 	finding.Diff = Diff(seen.Expected, object.State)
 
 	switch {

@@ -58,6 +58,9 @@ type Object struct {
 	// Void gives the code of an object that has no effect and never will by
 	// itself, such as a declined payment or a failed refund.
 	Void string
+	// Target is for an effect that gets its name only once it exists. It is the
+	// target of the writes that change it, which then supersede the one that made it.
+	Target string
 }
 
 // Reader is a read that tasks can use as a step or a check.

@@ -10,6 +10,11 @@ import (
 	"github.com/readback/readback/verifiers/evidence"
 )
 
+// Target is what a post, its updates and its deletion have in common. It leaves
+// the channel out, which one step may give by name and another by ID: a ts counts
+// microseconds, so it names a message well enough alone.
+func (id MessageID) Target() string { return id.TS }
+
 // Update holds the arguments of slack.update.
 type Update struct {
 	MessageID

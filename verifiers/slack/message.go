@@ -165,7 +165,7 @@ func (s slackState) spelledAs(want slackBody) slackState {
 }
 
 func (s slackState) object() evidence.Object {
-	return evidence.Object{Ref: Ref(s.Channel, s.TS), State: task.ValueOf(s)}
+	return evidence.Object{Ref: Ref(s.Channel, s.TS), State: task.ValueOf(s), Target: MessageID{TS: s.TS}.Target()}
 }
 
 // Ref names a message.
