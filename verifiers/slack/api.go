@@ -83,7 +83,7 @@ func (r reads) call(ctx context.Context, method string, params url.Values) (answ
 		return answer{}, err
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	resp, err := r.client.Do(req) //nolint:gosec // The address is the worker's setting.
+	resp, err := r.client.Do(req)
 	if err != nil {
 		return answer{}, err
 	}

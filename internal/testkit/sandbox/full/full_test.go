@@ -42,7 +42,7 @@ func TestSettingsServeTheExamples(t *testing.T) {
 		require.NoError(t, connection.Check(t.Context()), connection.Name)
 	}
 	for _, example := range []string{"crm-update", "service-config"} {
-		dir := filepath.Join("..", "..", "..", "examples", example)
+		dir := filepath.Join("..", "..", "..", "..", "examples", example)
 		shown, err := os.ReadFile(filepath.Join(dir, config.DefaultFile))
 		require.NoError(t, err)
 		assert.Contains(t, string(box.Settings()), strings.TrimPrefix(string(shown), "connections:"), "%s shows other settings than it runs with", example)
