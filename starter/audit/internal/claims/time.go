@@ -14,22 +14,24 @@ import (
 
 var (
 	clockPattern = regexp.MustCompile(`t?(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(?:([ap])\.?m\.?)? ?(z|utc|gmt)? ?(?:([-+]\d\d?):?(\d\d)?(?: [a-z]{3,4}$)?)?`)
-	datePart     = regexp.MustCompile(`\d+(?:st|nd|rd|th)?|\pL+`)
-	plainNumber  = regexp.MustCompile(`^\d+([.,]\d+)?$`)
-	fillers      = []string{"at", "of", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
-	months       = []string{"january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"}
+	// zoneName is how JavaScript names the zone after its offset, in the browser's language.
+	zoneName    = regexp.MustCompile(`(\d ?(?:gmt|utc)?[-+]\d\d:?\d\d) \([^()]*\)$`)
+	datePart    = regexp.MustCompile(`\d+(?:st|nd|rd|th)?|\pL+`)
+	plainNumber = regexp.MustCompile(`^\d+([.,]\d+)?$`)
+	fillers     = []string{"at", "of", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}
+	months      = []string{"january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"}
 )
 
 // readTime takes the time of day out of a cell, and reads what is left as a
 // date. A zone's name such as EST is refused, since several zones share it.
 func readTime(text string, zone *time.Location) (r readings) {
-	if len(text) > 100 {
+	if len(text) > 200 {
 		return r
 	}
 	if at, ok := machineTime(text, zone); ok {
 		return readings{timeValue(at), timeValue(at)}
 	}
-	text = strings.Join(strings.Fields(strings.ToLower(text)), " ")
+	text = zoneName.ReplaceAllString(strings.Join(strings.Fields(strings.ToLower(text)), " "), "$1")
 	clock := make([]string, clockPattern.NumSubexp()+1)
 	if found := clockPattern.FindStringSubmatch(text); found != nil {
 		clock, text = found, strings.Replace(text, found[0], " ", 1)
