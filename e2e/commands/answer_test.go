@@ -51,6 +51,24 @@ func TestApproveCoversOnlyWhatWasShown(t *testing.T) {
 	assert.Equal(t, 1, d.refunds())
 }
 
+func TestApprovingTwiceChangesNothing(t *testing.T) {
+	d := newDesk(t)
+	d.startDev("--sandbox")
+	request := d.asks(d.refundTask("refund.yaml", askOncall+"\nconfirm: {by: [oncall]}"), "r1").ID
+	again := func() {
+		assert.Contains(t, d.expect(0, "approve", "r1", "--request", request).Stdout(), "is already approved by oncall")
+		d.expect(1, "reject", "r1", "--request", request)
+		d.expect(1, "approve", "r1", "--request", "refund-00000000")
+	}
+	d.expect(0, "approve", "r1", "--request", request)
+	last := d.pending("r1").ID
+	again()
+	d.ends(task.StatusCompleted, "approve", "r1", "--request", last, "--wait")
+	again()
+	assert.Len(t, d.ends(task.StatusCompleted, "approve", "r1", "--request", last, "--wait").Approvals, 2)
+	assert.Equal(t, 1, d.refunds())
+}
+
 // socketPath is short, as the path of a socket must be.
 func socketPath(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "s")

@@ -139,7 +139,11 @@ func (a *answering) give(cmd *cobra.Command, c *client.Client, id string) error 
 		return printPayload(cmd, c, a.answer, id, "signal --name "+task.SignalConfirm)
 	}
 	receipt, err := c.Answer(cmd.Context(), id, a.answer)
-	if err != nil {
+	repeated := errors.Is(err, client.ErrRefused) || errors.Is(err, client.ErrClosed)
+	if repeated {
+		receipt.Approval = a.earlier(cmd, c, id)
+	}
+	if err != nil && receipt.Approval == nil {
 		return err
 	}
 	line := terminal.Sprintf("%s no worker is answering, so nothing has checked the answer yet. Once one runs, `%s` says whether it counted.",
@@ -147,9 +151,28 @@ func (a *answering) give(cmd *cobra.Command, c *client.Client, id string) error 
 	if receipt.Approval != nil {
 		line = terminal.Sprintf("%s: %s", terminal.Bold.Of(id), view.Approval(*receipt.Approval))
 	}
+	if repeated {
+		line = terminal.Sprintf("%s: request %s is already %s by %s; nothing was changed",
+			terminal.Bold.Of(id), a.answer.Request, strings.TrimSuffix(string(a.answer.Decision), "e")+"ed", receipt.Approval.By)
+	}
 	if !a.wait {
 		return output(cmd, receipt, line)
 	}
 	stderr(cmd).Print(line, "")
 	return a.await(cmd, c, id)
+}
+
+// earlier returns the same decision on the same request, if the task has it. A
+// script that runs again after losing the reply must not fail for that.
+func (a *answering) earlier(cmd *cobra.Command, c *client.Client, id string) *task.Approval {
+	record, err := c.Status(cmd.Context(), id)
+	if err != nil || slices.ContainsFunc(record.Pending, func(r task.Request) bool { return r.ID == a.answer.Request }) {
+		return nil
+	}
+	for _, approval := range slices.Backward(record.Approvals) {
+		if approval.Request == a.answer.Request && approval.Decision == a.answer.Decision {
+			return &approval
+		}
+	}
+	return nil
 }
