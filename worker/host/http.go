@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"go.temporal.io/sdk/client"
+	"go.temporal.io/api/workflowservice/v1"
 )
 
 const (
@@ -66,7 +66,8 @@ func (w *Worker) serveReadiness(out http.ResponseWriter, r *http.Request) {
 		Polling: w.ready.Load(),
 		Ledger:  w.probe(r.Context(), "the ledger", w.ledger.Ping),
 		Temporal: w.probe(r.Context(), "Temporal", func(ctx context.Context) error {
-			_, err := w.client.CheckHealth(ctx, &client.CheckHealthRequest{})
+			// Temporal Cloud refuses CheckHealth to some API keys. This is the call that every worker makes as it starts.
+			_, err := w.client.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: w.options.Temporal.Namespace})
 			return err
 		}),
 	}
