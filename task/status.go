@@ -101,6 +101,8 @@ const (
 	CodeAlreadyCompleted Code = "already_completed"
 	// CodeUnreachable means that no connection to the target could be made.
 	CodeUnreachable Code = "unreachable"
+	// CodeLedgerLost refuses a task that Temporal has seen run, and that the ledger lacks.
+	CodeLedgerLost Code = "ledger_lost"
 	// CodeNoLookup means that a write cannot be looked for without its reply.
 	CodeNoLookup Code = "no_lookup"
 )

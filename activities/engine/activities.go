@@ -7,9 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 
@@ -34,6 +36,8 @@ type Options struct {
 	Models *model.Set
 	// SearchAttributes says that the namespace has Readback's search attributes.
 	SearchAttributes bool
+	// Temporal is asked whether a task that the ledger lacks has run before. It may be nil.
+	Temporal client.Client
 }
 
 // Breaker configures the circuit breaker of every connection.
@@ -50,6 +54,8 @@ type Activities struct {
 	registry  *connector.Registry
 	ledger    *ledger.Ledger
 	approvers approvers
+	// historyPausedUntil is in nanoseconds of Unix time.
+	historyPausedUntil atomic.Int64
 }
 
 // New checks the options.

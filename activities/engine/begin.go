@@ -32,6 +32,9 @@ const maxProblems = 50
 func (a *Activities) begin(ctx context.Context, c caller, in wire.BeginInput) (wire.Begun, error) {
 	o := opening{Activities: a, caller: c, in: in}
 	err := o.decode()
+	if err == nil && o.resume == nil && o.hasContract() {
+		err = a.refuseIfForgotten(ctx, c)
+	}
 	if err == nil {
 		err = a.ledger.Update(ctx, o.open)
 	}

@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"database/sql"
 	"net/http"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -94,6 +95,35 @@ func TestAWorkerWithAnotherLedgerDoesNoHarm(t *testing.T) {
 			require.Zero(t, wrong.Terminate())
 		}
 	})
+}
+
+func TestALostLedgerIsNoticed(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, testenv.Temporal(t))
+	w := f.worker()
+	done, stopped, mended := f.pay(f.task("done")), f.task("it's-stopped"), f.task("mended")
+	done.Completes()
+	const failing = "accept: [{id: a, read: file.read, with: {path: readback.none}, expect: 'false'}]"
+	stopped.Start(failing).Ends(task.StatusFailed, task.CodeCheckFailed)
+	mended.Start("steps: [{id: a, action: no.such}]").Ends(task.StatusInvalid, task.CodeInvalidTask)
+
+	for _, suffix := range []string{"", "-wal", "-shm"} {
+		require.NoError(t, os.Remove(f.Env[ledgerVariable]+suffix))
+	}
+	w.awaitReadiness(http.StatusServiceUnavailable, `"ledger":false`)
+	late := f.pay(f.task("late"))
+	f.awaitFailure(late, "was deleted, moved or replaced")
+	assert.Zero(t, f.charges(late))
+	w.Terminate()
+
+	f.worker().awaitReadiness(http.StatusOK, "")
+	for range 2 {
+		assert.Contains(t, done.Restart().Ends(task.StatusInvalid, task.CodeLedgerLost).Message, "use a new ID")
+	}
+	stopped.Restart().Ends(task.StatusInvalid, task.CodeLedgerLost)
+	assert.Equal(t, [2]int{1, 1}, [2]int{f.charges(done), f.posts(done)})
+	late.Completes()
+	f.pay(mended).Completes()
 }
 
 func TestTasksOutliveAMoveToPostgreSQLAndPruning(t *testing.T) {

@@ -31,6 +31,9 @@ type Ledger struct {
 	// SQLite has one writer at a time, so its writers queue for one connection
 	// rather than poll for the file's lock.
 	writer, reader *sql.DB
+	// path and file are the SQLite file as it was opened.
+	path string
+	file os.FileInfo
 }
 
 // Open opens a postgres:// URL or the path of a SQLite file, and creates or
@@ -55,7 +58,25 @@ func OpenWithClock(ctx context.Context, location string, clock func() time.Time)
 	if err := l.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("ledger %s: %w", name, err), l.Close())
 	}
+	if !l.postgres {
+		l.path = name
+		if l.file, err = os.Stat(name); err != nil {
+			return nil, errors.Join(fmt.Errorf("ledger: %w", err), l.Close())
+		}
+	}
 	return l, nil
+}
+
+// inPlace fails once the SQLite file has been deleted or replaced. SQLite would go on
+// writing to the one that it has open, which no later worker will ever read.
+func (l *Ledger) inPlace() error {
+	if l.file == nil {
+		return nil
+	}
+	if now, err := os.Stat(l.path); err != nil || !os.SameFile(l.file, now) {
+		return fmt.Errorf("ledger: %s was deleted, moved or replaced while it was open; stop the workers, put it back, and start them again", l.path)
+	}
+	return nil
 }
 
 func openPostgres(location string) (*Ledger, string, error) {
@@ -117,6 +138,9 @@ func (l *Ledger) Now() time.Time { return l.clock().UTC() }
 
 // Ping checks that the ledger can be read and is still the one that was opened.
 func (l *Ledger) Ping(ctx context.Context) error {
+	if err := l.inPlace(); err != nil {
+		return err
+	}
 	var id string
 	if err := l.reader.QueryRowContext(ctx, `SELECT id FROM ledger`).Scan(&id); err != nil {
 		return fmt.Errorf("ledger: %w", err)

@@ -28,6 +28,9 @@ type Tx struct {
 // Update runs change in one transaction, which is durable when Update returns
 // nil. Changes to one task exclude each other from their call of [Tx.Task] on.
 func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
+	if err := l.inPlace(); err != nil {
+		return err
+	}
 	var options sql.TxOptions
 	tx := Tx{ctx: ctx, Now: l.Now}
 	if l.postgres {
@@ -42,11 +45,17 @@ func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
 	if err := change(&tx); err != nil {
 		return err
 	}
+	if err := l.inPlace(); err != nil { // It may have gone during the wait for the writer.
+		return err
+	}
 	return failure(open.Commit())
 }
 
 // View runs look on what is committed. It takes no lock, and is no snapshot.
 func (l *Ledger) View(ctx context.Context, look func(*Tx) error) error {
+	if err := l.inPlace(); err != nil {
+		return err
+	}
 	return look(&Tx{ctx: ctx, db: l.reader, Now: l.Now})
 }
 

@@ -57,7 +57,7 @@ func Open(ctx context.Context, temporal client.Client, options Options) (*Engine
 	e := &Engine{parts: parts, converter: options.Temporal.DataConverter, identity: options.Temporal.Identity}
 	indexed, err := assembly.HasSearchAttributes(ctx, temporal, cmp.Or(options.Temporal.Namespace, client.DefaultNamespace), slog.Default())
 	if err == nil {
-		e.activities, err = parts.Activities(options.Observer, indexed)
+		e.activities, err = parts.Activities(temporal, options.Observer, indexed)
 	}
 	if err != nil {
 		return nil, errors.Join(err, parts.Close())

@@ -106,7 +106,7 @@ func (w *Worker) start(ctx context.Context) (err error) {
 		return err
 	}
 	w.warnOfStrangers(ctx)
-	w.activities, err = parts.Activities(w.telemetry.Observer, indexed)
+	w.activities, err = parts.Activities(w.client, w.telemetry.Observer, indexed)
 	if err != nil {
 		return err
 	}

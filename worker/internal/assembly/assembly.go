@@ -55,7 +55,7 @@ func Open(ctx context.Context, config settings.Config, extra []*connector.Connec
 func (p *Parts) Close() error { return errors.Join(p.Ledger.Close(), p.built.Close()) }
 
 // Activities makes the engine. Indexed is the answer of [HasSearchAttributes].
-func (p *Parts) Activities(observer engine.Observer, indexed bool) (*engine.Activities, error) {
+func (p *Parts) Activities(temporal client.Client, observer engine.Observer, indexed bool) (*engine.Activities, error) {
 	return engine.New(engine.Options{
 		Registry:         p.Registry,
 		Observer:         observer,
@@ -66,6 +66,7 @@ func (p *Parts) Activities(observer engine.Observer, indexed bool) (*engine.Acti
 		Breaker:          engine.Breaker{Failures: p.config.Breaker.Failures, Cooldown: p.config.Breaker.Cooldown.Std()},
 		Limiter:          limiter.New(p.config.Worker.Concurrency / shares),
 		SearchAttributes: indexed,
+		Temporal:         temporal,
 	})
 }
 
