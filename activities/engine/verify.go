@@ -105,7 +105,11 @@ func (a *Activities) look(ctx context.Context, call Call, timeout task.Duration,
 		return task.Finding{}, task.Duration(retryAfter)
 	}
 	defer release()
-	ctx, cancel := context.WithTimeout(ctx, wire.ReadTimeout(timeout))
+	bound := wire.ReadTimeout(timeout)
+	if call.Phase == PhaseRead {
+		bound = timeout.Std() // Only a search for a write gets more than its step allows.
+	}
+	ctx, cancel := context.WithTimeout(ctx, bound)
 	defer cancel()
 	ctx, done := a.options.Observer.Reading(ctx, call)
 	began := a.now()

@@ -70,7 +70,7 @@ func (s Spec) Ruling(policy task.Policy) task.Ruling {
 	return policy.Apply(s.Operation, s.Args, s.Once)
 }
 
-// ReadTimeout bounds a read for a step with the given timeout. A search takes
+// ReadTimeout bounds a read-back for a step with the given timeout. A search takes
 // many requests, so a step's short timeout does not cut it off.
 func ReadTimeout(timeout task.Duration) time.Duration { return max(timeout.Std(), 10*time.Second) }
 
