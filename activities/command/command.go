@@ -150,7 +150,7 @@ func (p program) read(ctx context.Context, args commandArgs) (evidence.Object, e
 	if err != nil {
 		return evidence.Object{}, err
 	}
-	return evidence.Object{Ref: "command:" + p.name, State: ran.state(maxCommandOutput)}, nil
+	return evidence.Object{Ref: "command:" + p.name, State: ran.state(ctx, maxCommandOutput), Gap: ran.gap(ctx, p.name)}, nil
 }
 
 func (p program) send(ctx context.Context, r connector.Request[commandArgs]) task.Reply {
@@ -164,9 +164,9 @@ func (p program) send(ctx context.Context, r connector.Request[commandArgs]) tas
 	} else if err != nil {
 		return task.Reply{Class: task.ReplyUnknown, Code: "killed", Message: err.Error()}
 	}
-	reply := task.Reply{Class: task.ReplyAccepted, Receipt: ran.state(maxCommandReceipt)}
+	reply := task.Reply{Class: task.ReplyAccepted, Receipt: ran.state(ctx, maxCommandReceipt)}
 	if ran.exitCode != 0 {
-		reply.Class, reply.Code, reply.Message = task.ReplyUnknown, "exit_"+strconv.Itoa(ran.exitCode), ran.stderr.excerpt(connector.MaxMessage/2)
+		reply.Class, reply.Code, reply.Message = task.ReplyUnknown, "exit_"+strconv.Itoa(ran.exitCode), ran.stderr.excerpt(ctx, connector.MaxMessage/2)
 		if slices.Contains(p.RejectedExitCodes, ran.exitCode) {
 			reply.Class = task.ReplyRejected
 		}

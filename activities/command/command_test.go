@@ -35,13 +35,26 @@ func script(body string) []string { return []string{"sh", "-c", body, "--"} }
 func TestCommandsConform(t *testing.T) {
 	t.Parallel()
 	s, root := newCommands(t, commandSet{
-		"show": {Run: []string{"cat"}, MaxArgs: 1, ReadOnly: true},
-		"append": {Run: script(`printf %s "$2" >> "$1"`), MaxArgs: 2, Verify: &task.Check{
+		"show": {Run: script(`. ./fault; touch "$1"; cat "$1"`), MaxArgs: 1, ReadOnly: true},
+		"append": {Run: script(`. ./fault; printf %s "$2" >> "$1"`), MaxArgs: 2, Verify: &task.Check{
 			Read: "s.show", With: task.ValueOf(map[string][]string{"args": {"${args.args[0]}"}}),
-			AbsentIf: "!observed.ok", Expect: "observed.stdout == args.args[1]",
+			AbsentIf: `observed.stdout == ""`, Expect: "observed.stdout == args.args[1]",
 		}},
 	})
-	conformance.Run(t, conformance.Suite{Connection: s.Connection, Fixtures: map[string]conformance.Fixture{
+	set := func(fault string) error { return os.WriteFile(filepath.Join(root, "fault"), []byte(fault), 0o600) }
+	require.NoError(t, set(""))
+	running := func(fault string) func(*testing.T, string) func() error {
+		return func(t *testing.T, say string) func() error {
+			require.NoError(t, set(strings.ReplaceAll(fault, "SAY", "'"+say+"'")))
+			return func() error { return set("") }
+		}
+	}
+	faults := map[string]conformance.Fault{
+		"an error": {Start: running(`printf %s SAY >&2; exit 1`)},
+		"a flood":  {Start: running(`for i in $(seq 50); do printf %s SAY; done; exit 0`)},
+		"a hang":   {Start: running(`sleep 600`), Hangs: true},
+	}
+	conformance.Run(t, conformance.Suite{Connection: s.Connection, Faults: faults, Fixtures: map[string]conformance.Fixture{
 		"append": func(_ *testing.T, text string) conformance.Case {
 			file := rand.Text()
 			return conformance.Case{

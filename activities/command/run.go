@@ -12,8 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/secret"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 // The bytes of each stream that a read shows, that a write's reply keeps, and
@@ -117,16 +120,35 @@ func (p program) environment() []string {
 
 // state is what expressions see. A stream that is not whole goes by another
 // name, so that !observed.stdout.contains("FAIL") cannot pass on part of it.
-func (r *result) state(limit int) task.Value {
+func (r *result) state(ctx context.Context, limit int) task.Value {
 	state := map[string]task.Value{"ok": task.ValueOf(r.exitCode == 0), "exit_code": task.ValueOf(r.exitCode)}
 	for name, stream := range map[string]*output{"stdout": &r.stdout, "stderr": &r.stderr} {
 		if stream.size <= limit && !stream.cut {
 			state[name] = task.ValueOf(string(stream.head))
 		} else {
-			state[name+"_excerpt"] = task.ValueOf(stream.excerpt(maxCommandExcerpt))
+			state[name+"_excerpt"] = task.ValueOf(stream.excerpt(ctx, maxCommandExcerpt))
 		}
 	}
 	return task.ValueOf(state)
+}
+
+// gap says why the output may lack something that exists. Exiting with 1 and no
+// complaint is how grep, test and diff say no, which is an answer.
+func (r *result) gap(ctx context.Context, name string) *evidence.Gap {
+	gap := &evidence.Gap{Outcome: []string{"ok", "exit_code", "stderr", "stderr_excerpt"}}
+	switch more, failed := signs.InOutput(string(r.stdout.head)); {
+	case r.exitCode != 0 && (r.exitCode != 1 || r.stderr.size > 0 || failed):
+		gap.Reason = fmt.Sprintf("%s exited with %d, and observed.ok is not tested: %s", name, r.exitCode, r.stderr.excerpt(ctx, connector.MaxMessage/2))
+		gap.Failed = true
+	case failed:
+		gap.Reason = name + " printed what looks like an error"
+	case more != "":
+		gap.Reason = name + " printed one page of a list, going by " + more
+	default:
+		return nil
+	}
+	gap.Without = (&result{exitCode: r.exitCode}).state(ctx, maxCommandOutput)
+	return gap
 }
 
 // output keeps the start and the end of a stream of any length.
@@ -140,16 +162,18 @@ type output struct {
 func (o *output) Write(p []byte) (int, error) {
 	o.size += len(p)
 	o.head = append(o.head, p[:min(len(p), maxCommandOutput-len(o.head))]...)
-	o.tail = append(o.tail, p[max(0, len(p)-maxCommandExcerpt):]...)
-	o.tail = o.tail[max(0, len(o.tail)-maxCommandExcerpt):]
+	o.tail = append(o.tail, p[max(0, len(p)-maxCommandOutput):]...)
+	o.tail = o.tail[max(0, len(o.tail)-maxCommandOutput):]
 	return len(p), nil
 }
 
 // excerpt is about limit bytes, most of them from the end, where failures are summed up.
-func (o *output) excerpt(limit int) string {
-	if o.size <= limit {
-		return string(o.head)
+// Far more than that is kept, so that a secret at either cut is whole when it is struck.
+func (o *output) excerpt(ctx context.Context, limit int) string {
+	start, end := secret.From(ctx).Text(string(o.head)), secret.From(ctx).Text(string(o.tail))
+	if o.size == len(o.head) && len(start) <= limit {
+		return start
 	}
-	start, end := o.head[:limit/4], o.tail[len(o.tail)-limit*3/4:]
+	start, end = start[:min(len(start), limit/4)], end[max(0, len(end)-limit*3/4):]
 	return strings.ToValidUTF8(fmt.Sprintf("%s\n… (%d bytes in all) …\n%s", start, o.size, end), "")
 }

@@ -29,6 +29,9 @@ type Suite struct {
 	Others []*connector.Connection
 	// Settle is how long an effect may take to show. Zero means [task.DefaultSettle].
 	Settle time.Duration
+	// Faults are the ways in which the target can be made to fail, by name. Under
+	// each, no read may prove anything, no secret come back and no call wedge.
+	Faults map[string]Fault
 }
 
 // Fixture prepares a write that has not happened yet, and that shares nothing
@@ -66,6 +69,19 @@ func Run(t *testing.T, suite Suite) {
 					}
 				})
 			}
+			for _, name := range slices.Sorted(maps.Keys(suite.Faults)) {
+				t.Run("with "+name, func(t *testing.T) {
+					returned, err := suite.bench(t, registry, op).endure(suite.Faults[name])
+					if err != nil {
+						t.Fatal(err)
+					}
+					for _, rule := range faultRules {
+						if err := rule.check(returned); err != nil {
+							t.Errorf("%s: %v", rule.name, err)
+						}
+					}
+				})
+			}
 		})
 	}
 }
@@ -75,7 +91,7 @@ func (s Suite) open() (*connector.Registry, []task.Operation, error) {
 	if s.Connection == nil {
 		return nil, nil, errors.New("the suite has no Connection")
 	}
-	registry, err := connector.NewRegistry(append([]*connector.Connection{s.Connection}, s.Others...)...)
+	registry, err := connector.NewRegistry(append([]*connector.Connection{s.Connection, {Secrets: []string{plantedSecret}}}, s.Others...)...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -104,7 +120,7 @@ func (s Suite) open() (*connector.Registry, []task.Operation, error) {
 
 func (s Suite) bench(t *testing.T, registry *connector.Registry, op task.Operation) bench {
 	return bench{
-		t: t, registry: registry, op: op, settle: cmp.Or(s.Settle, task.DefaultSettle),
+		t: t, registry: registry, op: op, settle: cmp.Or(s.Settle, task.DefaultSettle), grace: defaultGrace,
 		fixture: s.Fixtures[strings.TrimPrefix(op.Name, s.Connection.Name+".")],
 	}
 }

@@ -3,6 +3,9 @@ package conformance
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,9 +35,15 @@ type board struct {
 	flaw   string
 	traits task.Traits
 	notes  []pinned
+	// failing is the error of every request during a fault, and over is closed at the test's end.
+	failing string
+	over    <-chan struct{}
 }
 
 func (b *board) send(ctx context.Context, r connector.Request[note]) task.Reply {
+	if b.failing != "" {
+		return task.Reply{Class: task.ReplyUnknown, Message: b.failing}
+	}
 	late := ctx.Err() != nil
 	if late && b.flaw != "ignores the deadline" && b.flaw != "denies an effect" {
 		return task.Reply{Class: task.ReplyThrottled}
@@ -54,6 +63,9 @@ func (b *board) send(ctx context.Context, r connector.Request[note]) task.Reply 
 
 func (b *board) verify(ctx context.Context, w evidence.Write[note]) (evidence.Observation, error) {
 	seen := evidence.Observation{Expected: task.ValueOf(w.Args)}
+	if b.failing != "" {
+		return b.fail(seen)
+	}
 	switch {
 	case b.flaw == "echoes its arguments", b.flaw == "trusts the reply" && len(w.Refs) > 0:
 		seen.Found = []evidence.Object{{Ref: "note:0", State: seen.Expected}}
@@ -73,10 +85,38 @@ func (b *board) verify(ctx context.Context, w evidence.Write[note]) (evidence.Ob
 	return seen, ctx.Err()
 }
 
+func (b *board) fail(seen evidence.Observation) (evidence.Observation, error) {
+	flaw, failing, over := b.flaw, b.failing, b.over
+	switch flaw {
+	case "takes an error for nothing":
+		return seen, nil
+	case "takes an error for the effect":
+		seen.Found = []evidence.Object{{State: seen.Expected}}
+		return seen, nil
+	case "observes any amount":
+		seen.Found = []evidence.Object{{State: task.ValueOf(strings.Repeat("x", task.MaxObservedSize))}}
+		return seen, nil
+	case "cuts its errors":
+		failing = failing[:300]
+	case "waits for ever":
+		<-over
+	}
+	return seen, errors.New(failing)
+}
+
 func (b *board) suite() Suite {
 	c := &connector.Connection{Name: "board"}
 	connector.AddWrite(c, "pin", connector.Write[note]{Traits: b.traits, Send: b.send}, b.verify)
-	return Suite{Connection: c, Settle: time.Millisecond, Fixtures: map[string]Fixture{"pin": func(_ *testing.T, text string) Case {
+	faults := map[string]Fault{"an error": {Hangs: b.flaw == "waits for ever", Start: func(t *testing.T, say string) func() error {
+		b.failing, b.over = say, t.Context().Done()
+		return func() error {
+			if b.flaw != "waits for ever" { // Those calls are still running.
+				b.failing = ""
+			}
+			return nil
+		}
+	}}}
+	return Suite{Connection: c, Settle: time.Millisecond, Faults: faults, Fixtures: map[string]Fixture{"pin": func(_ *testing.T, text string) Case {
 		want := note{rand.Text(), text}
 		return Case{Args: want, Other: note{want.Board, "other"}, Effects: func() int {
 			return len(slices.DeleteFunc(slices.Clone(b.notes), func(p pinned) bool { return p.note != want }))
@@ -131,6 +171,50 @@ func TestEachFlawIsCaught(t *testing.T) {
 			assert.Contains(t, broken, c.rule)
 		})
 	}
+}
+
+func TestEachFlawUnderAFaultIsCaught(t *testing.T) {
+	t.Parallel()
+	for flaw, want := range map[string]string{
+		"takes an error for nothing":    "a partial or failed read proves nothing",
+		"takes an error for the effect": "a partial or failed read proves nothing",
+		"cuts its errors":               "no secret is returned",
+		"waits for ever":                "each call ends within its deadline and limit",
+		"observes any amount":           "each call ends within its deadline and limit",
+	} {
+		t.Run(flaw, func(t *testing.T) {
+			t.Parallel()
+			suite := (&board{flaw: flaw, traits: searchable}).suite()
+			registry, writes, err := suite.open()
+			require.NoError(t, err)
+			bench := suite.bench(t, registry, writes[0])
+			if flaw == "waits for ever" {
+				bench.grace = 0
+			}
+			returned, err := bench.endure(suite.Faults["an error"])
+			require.NoError(t, err)
+			var broken []string
+			for _, rule := range faultRules {
+				if rule.check(returned) != nil {
+					broken = append(broken, rule.name)
+				}
+			}
+			assert.Equal(t, []string{want}, broken)
+		})
+	}
+}
+
+func TestTheProxyNoticesAClientThatTakesEverythingOrNeverComes(t *testing.T) {
+	t.Parallel()
+	address, faults := Proxy(t, "http://target.invalid")
+	require.ErrorContains(t, faults["a server error"].Start(t, "")(), "no request came")
+
+	end := faults["a reply without end"].Start(t, "")
+	resp, err := http.Get(address)
+	require.NoError(t, err)
+	_, err = io.Copy(io.Discard, resp.Body)
+	require.NoError(t, errors.Join(err, resp.Body.Close()))
+	require.ErrorContains(t, end(), "any amount")
 }
 
 func TestEveryWriteNeedsAFixture(t *testing.T) {

@@ -21,6 +21,7 @@ type bench struct {
 	op       task.Operation
 	fixture  Fixture
 	settle   time.Duration
+	grace    time.Duration
 }
 
 // trial is one case, and what a worker would know about it.

@@ -25,11 +25,12 @@ func (r *Registry) Observe(ctx context.Context, l Lookup) task.Finding {
 	if err != nil {
 		return evidence.Unreadable(err)
 	}
+	ctx = r.secrets.Context(ctx)
 	check := func(l Lookup) task.Finding { return r.layers(ctx, op, l) }
 	if op.around != nil {
-		return r.secrets.finding(op.around(ctx, l, check), op.Hide)
+		return r.ScrubFinding(op.around(ctx, l, check), op.Hide)
 	}
-	return r.secrets.finding(check(l), op.Hide)
+	return r.ScrubFinding(check(l), op.Hide)
 }
 
 // layers applies the connector's verifier, the connection's check, the step's
@@ -102,11 +103,23 @@ func (r *Registry) ObserveCheck(ctx context.Context, check task.Check, scope tas
 		if holds, err := scope.Test(rule.when); err != nil {
 			return evidence.Unreadable(fmt.Errorf("verify: %w", err))
 		} else if holds {
-			finding.Verdict = rule.verdict
+			if finding.Verdict = rule.verdict; rule.verdict == task.VerdictAbsent {
+				return unless(object.Gap.Absence(rule.when), finding)
+			}
 			return finding
 		}
 	}
-	return expect(finding, check.Expect, scope)
+	if finding = expect(finding, check.Expect, scope); finding.Verdict == task.VerdictMatched {
+		return unless(object.Gap.Match(check.Expect, scope), finding)
+	}
+	return finding
+}
+
+func unless(err error, finding task.Finding) task.Finding {
+	if err != nil {
+		return evidence.Unreadable(err)
+	}
+	return finding
 }
 
 // Inspect runs a read and holds it to an expression, which may be empty. The
@@ -117,10 +130,13 @@ func (r *Registry) Inspect(ctx context.Context, read string, args task.Value, ex
 	if err != nil {
 		finding = evidence.Unreadable(err)
 	} else if !object.Pending {
-		finding = expect(finding, expression, scope)
+		// A check may be about one page on purpose, but not about the silence of a read that failed.
+		if finding = expect(finding, expression, scope); finding.Verdict == task.VerdictMatched && object.Gap != nil && object.Gap.Failed {
+			finding = unless(object.Gap.Match(expression, scope), finding)
+		}
 	}
 	op, _ := r.Operation(read)
-	return r.secrets.finding(finding, op.Hide), err
+	return r.ScrubFinding(finding, op.Hide), err
 }
 
 func findingOf(object evidence.Object, expression string) task.Finding {

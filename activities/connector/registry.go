@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/readback/readback/internal/secret"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
 )
@@ -20,7 +21,7 @@ type Registry struct {
 	Models func(name string) error
 
 	operations map[string]*Operation
-	secrets    *scrubber
+	secrets    secret.Set
 	hidden     map[string][]string
 	identities map[string][]*Connection
 }
@@ -29,7 +30,7 @@ var _ task.Catalog = (*Registry)(nil)
 
 // NewRegistry gathers connections, and reports every mistake in their definitions.
 func NewRegistry(connections ...*Connection) (*Registry, error) {
-	r := &Registry{operations: map[string]*Operation{}, secrets: newScrubber(connections), hidden: map[string][]string{}, identities: map[string][]*Connection{}}
+	r := &Registry{operations: map[string]*Operation{}, secrets: secretsOf(connections), hidden: map[string][]string{}, identities: map[string][]*Connection{}}
 	var errs []error
 	for _, c := range connections {
 		errs = append(errs, c.errs...)
@@ -107,7 +108,8 @@ func (r *Registry) Find(name string, kind task.Kind) (*Operation, error) {
 	return op, nil
 }
 
-// Read runs a read. A failure whose kind is known is a [*evidence.Error].
+// Read runs a read. A failure whose kind is known is a [*evidence.Error]. The
+// result is for comparing, and still has any secrets: [Registry.Inspect] strikes them.
 func (r *Registry) Read(ctx context.Context, name string, args task.Value) (evidence.Object, error) {
 	op, err := r.Find(name, task.KindRead)
 	if err != nil {
@@ -116,7 +118,7 @@ func (r *Registry) Read(ctx context.Context, name string, args task.Value) (evid
 	if _, err := op.Check(args); err != nil {
 		return evidence.Object{}, evidence.Errorf(evidence.Invalid, string(task.CodeInvalidArguments), "%s: %v", name, err)
 	}
-	object, err := op.read(ctx, args)
+	object, err := op.read(r.secrets.Context(ctx), args)
 	if size := object.State.Size(); err == nil && size > task.MaxObservedSize {
 		err = evidence.Errorf(evidence.Invalid, string(task.CodeTooLarge), "%s gave %d bytes, and the limit is %d", name, size, task.MaxObservedSize)
 	}
@@ -138,14 +140,14 @@ func (r *Registry) SendUnclaimed(ctx context.Context, name string, args task.Val
 
 // Send makes the request of a claimed write, and holds the reply to what the protocol allows.
 func (r *Registry) Send(ctx context.Context, op *Operation, args task.Value, key string) task.Reply {
-	reply := op.send(ctx, args, key)
+	reply := op.send(r.secrets.Context(ctx), args, key)
 	if (!reply.Class.Success() && !reply.Class.NoEffect()) || reply.Class == task.ReplyVoid {
 		reply.Class = task.ReplyUnknown
 	}
 	if reply.Receipt.Size() > task.MaxReceiptSize {
 		reply.Receipt = task.Value{}
 	}
-	return r.secrets.reply(reply)
+	return r.scrubReply(reply)
 }
 
 // HiddenFields names the sensitive fields of each connection that has any.

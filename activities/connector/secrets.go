@@ -1,81 +1,63 @@
 package connector
 
 import (
-	"net/url"
+	"context"
+	"encoding/base64"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/readback/readback/internal/secret"
 	"github.com/readback/readback/task"
 )
 
-const (
-	// minSecret is the shortest secret that is struck out. Striking a shorter
-	// one would mangle ordinary text, and so give it away.
-	minSecret = 8
-	// MaxMessage bounds the text of a target's error.
-	MaxMessage = 1000
-)
+// MaxMessage bounds the text of a target's error.
+const MaxMessage = secret.MaxMessage
 
 // Scrub strikes every connection's secrets from a message, and cuts it to [MaxMessage].
-func (r *Registry) Scrub(message string) string { return r.secrets.message(message) }
+func (r *Registry) Scrub(message string) string { return r.secrets.Message(message) }
+
+// Clip strikes the secrets from text, and then cuts it as [task.ClipText] does.
+// A connector returns its messages whole, and needs this only for other text
+// that must be short. The context is the one that its operation was given.
+func Clip(ctx context.Context, text string, limit int) string {
+	return task.ClipText(secret.From(ctx).Text(text), limit)
+}
+
+func secretsOf(connections []*Connection) secret.Set {
+	var all []string
+	for _, c := range connections {
+		all = append(all, c.Secrets...)
+	}
+	return secret.NewSet(secret.Shortest, all...)
+}
+
+func (r *Registry) scrubReply(reply task.Reply) task.Reply {
+	for _, text := range []*string{&reply.Code, &reply.Message, &reply.Ref, &reply.RequestRef, &reply.Version} {
+		*text = r.Scrub(*text)
+	}
+	reply.Receipt = r.secrets.Value(reply.Receipt)
+	return reply
+}
 
 // ScrubFinding strikes the secrets from a finding, and hides the named fields in its diff.
+// Expected and Observed keep those, because later steps read them; the record masks its own copies.
 func (r *Registry) ScrubFinding(f task.Finding, hide []string) task.Finding {
-	return r.secrets.finding(f, hide)
-}
-
-// scrubber strikes secrets from whatever is on its way to a history, a record or a log.
-type scrubber struct{ secrets []string }
-
-func newScrubber(connections []*Connection) *scrubber {
-	s := new(scrubber)
-	for _, c := range connections {
-		for _, secret := range c.Secrets {
-			if len(secret) >= minSecret {
-				s.secrets = append(s.secrets, secret, url.QueryEscape(secret))
-			}
-		}
+	for _, text := range []*string{&f.Code, &f.Message, &f.Ref, &f.Version} {
+		*text = r.Scrub(*text)
 	}
-	// Longest first, since one secret may hold another.
-	slices.SortStableFunc(s.secrets, func(a, b string) int { return len(b) - len(a) })
-	return s
-}
-
-func (s *scrubber) text(text string) string {
-	for _, secret := range s.secrets {
-		text = strings.ReplaceAll(text, secret, "[secret]")
+	for i, ref := range f.Copies {
+		f.Copies[i] = r.Scrub(ref)
 	}
-	return text
-}
-
-func (s *scrubber) message(text string) string { return task.ClipText(s.text(text), MaxMessage) }
-
-func (s *scrubber) value(v task.Value) task.Value {
-	if len(s.secrets) == 0 {
-		return v
-	}
-	return v.MapText(s.text)
-}
-
-func (s *scrubber) reply(r task.Reply) task.Reply {
-	r.Code, r.Message, r.Receipt = s.message(r.Code), s.message(r.Message), s.value(r.Receipt)
-	r.Ref, r.RequestRef, r.Version = s.message(r.Ref), s.message(r.RequestRef), s.message(r.Version)
-	return r
-}
-
-// finding also hides the sensitive fields of the diff. Expected and Observed
-// keep theirs, because later steps read them; the record masks its own copies.
-func (s *scrubber) finding(f task.Finding, hide []string) task.Finding {
-	f.Code, f.Message, f.Ref = s.message(f.Code), s.message(f.Message), s.message(f.Ref)
-	f.Expected, f.Observed = s.value(f.Expected), s.value(f.Observed)
+	f.Expected, f.Observed = r.secrets.Value(f.Expected), r.secrets.Value(f.Observed)
 	for i, d := range f.Diff {
-		d.Expected, d.Observed = s.value(d.Expected).Mask(hide), s.value(d.Observed).Mask(hide)
+		d.Expected, d.Observed = r.secrets.Value(d.Expected).Mask(hide), r.secrets.Value(d.Observed).Mask(hide)
 		for _, field := range strings.Split(d.Path, ".") {
 			if slices.ContainsFunc(hide, func(name string) bool { return strings.EqualFold(name, field) }) {
 				d.Expected, d.Observed = task.ValueOf(task.Hidden), task.ValueOf(task.Hidden)
 			}
 		}
+		d.Path = r.Scrub(d.Path)
 		f.Diff[i] = d
 	}
 	return f
@@ -88,9 +70,24 @@ var credentialName = regexp.MustCompile(`(?i)auth|cookie|credential|key|pass|sec
 func CredentialsIn(values map[string]string) []string {
 	var secrets []string
 	for name, value := range values {
-		if credentialName.MatchString(name) {
-			_, token, _ := strings.Cut(value, " ")
-			secrets = append(secrets, value, token)
+		if !credentialName.MatchString(name) {
+			continue
+		}
+		scheme, token, _ := strings.Cut(value, " ")
+		secrets = append(secrets, value, token)
+		// A server takes these apart, and may echo one part.
+		if pair, err := base64.StdEncoding.DecodeString(token); err == nil && strings.EqualFold(scheme, "Basic") {
+			user, password, _ := strings.Cut(string(pair), ":")
+			if len(password) < secret.Shortest {
+				secrets = append(secrets, user) // It is an API key.
+			}
+			secrets = append(secrets, string(pair), password)
+		}
+		if strings.EqualFold(name, "Cookie") {
+			for cookie := range strings.SplitSeq(value, ";") {
+				_, content, _ := strings.Cut(cookie, "=")
+				secrets = append(secrets, content)
+			}
 		}
 	}
 	return secrets

@@ -12,11 +12,12 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/web"
 )
 
 // NewWriteClient returns an HTTP client for writes: one call puts at most one
 // request on the wire. It follows no redirect, and it defeats net/http's silent
-// resend on a reused connection that died.
+// resend on a reused connection that died. Reading a reply fails at 32 MiB.
 func NewWriteClient() *http.Client {
 	pooled := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
@@ -50,12 +51,12 @@ func (t singleShot) RoundTrip(req *http.Request) (*http.Response, error) {
 	// net/http resends only on a reused connection, and only if it can get the
 	// body again. With no body it always can.
 	if req.Body == nil || req.Body == http.NoBody {
-		return t.fresh.RoundTrip(req)
+		return web.Bounded(t.fresh.RoundTrip(req))
 	}
 	req = req.Clone(req.Context())
 	req.GetBody = nil
 	req.Body = struct{ io.ReadCloser }{req.Body}
-	return t.pooled.RoundTrip(req)
+	return web.Bounded(t.pooled.RoundTrip(req))
 }
 
 // NoReply classes a request that ended in a transport error. Only a connection

@@ -89,7 +89,10 @@ func (h httpCall) validate(path string, params map[string]task.Value) error {
 		return errors.New("poll: needs done_if")
 	}
 	poll := cmp.Or(h.Poll, &Poll{})
-	sample := readside.Get{HTTPAddress: web.HTTPAddress{Path: path, Params: map[string]task.Value{}}, Pages: h.Pages}
+	sample := readside.Get{HTTPAddress: web.HTTPAddress{Path: path, Params: map[string]task.Value{}, Query: map[string]task.Value{}}, Pages: h.Pages}
+	for name := range h.Query {
+		sample.Query[name] = task.ValueOf(name)
+	}
 	for name := range params {
 		sample.Params[name] = task.ValueOf(name)
 	}

@@ -56,15 +56,22 @@ by_job:
 func crmBench(t *testing.T) (bench.Web, *full.Sandbox) {
 	t.Helper()
 	box := bench.StartFullSandbox(t)
+	return crmAt(t, box.CRM.URL), box
+}
+
+func crmAt(t *testing.T, url string) bench.Web {
+	t.Helper()
 	connection, err := httpconnector.New("crm", httpconnector.Config{
-		URL: box.CRM.URL, Headers: map[string]string{"Authorization": "Bearer " + crm.Token}, ReadHeaders: map[string]string{"Authorization": "Bearer " + crm.ReadToken},
+		URL: url, Headers: map[string]string{"Authorization": "Bearer " + crm.Token}, ReadHeaders: map[string]string{"Authorization": "Bearer " + crm.ReadToken},
 		Operations: bench.FromYAML[map[string]httpconnector.Operation](t, crmOperations),
 	})
-	return bench.NewWeb(t, connection, err), box
+	return bench.NewWeb(t, connection, err)
 }
 
 func TestHTTPConformance(t *testing.T) {
-	b, box := crmBench(t)
+	box := bench.StartFullSandbox(t)
+	url, faults := conformance.Proxy(t, box.CRM.URL)
+	b := crmAt(t, url)
 	fixture := func(effects func(deal, text string) int) conformance.Fixture {
 		return func(_ *testing.T, text string) conformance.Case {
 			deal := text + rand.Text() // the text goes into paths and queries too
@@ -78,7 +85,7 @@ func TestHTTPConformance(t *testing.T) {
 	note := fixture(func(deal, text string) int {
 		return len(slices.DeleteFunc(box.CRM.Notes(deal), func(n crm.Note) bool { return n.Text != text }))
 	})
-	conformance.Run(t, conformance.Suite{Connection: b.Connection, Fixtures: map[string]conformance.Fixture{
+	conformance.Run(t, conformance.Suite{Connection: b.Connection, Faults: faults, Fixtures: map[string]conformance.Fixture{
 		"by_key": note, "by_reply": note, "by_content": note, "unpolled": note, "import": note, "by_job": note,
 		"rename": fixture(func(deal, text string) int { return map[bool]int{true: 1}[box.CRM.Deal(deal).Name == text] }),
 	}})

@@ -44,7 +44,7 @@ func (h httpCall) observe(ctx context.Context, l connector.Lookup, check func(co
 		finding.Verdict, finding.Void = task.VerdictMismatch, true
 		fallthrough
 	case state == jobFailed:
-		finding.Code, finding.Message = "job_failed", fmt.Sprintf("the job %s failed: %s", job.Ref, job.State.Clip(300))
+		finding.Code, finding.Message = "job_failed", fmt.Sprintf("the job %s failed: %s", job.Ref, job.State)
 	case err != nil:
 		return evidence.Unreadable(fmt.Errorf("poll: %w", err))
 	case finding.Verdict == task.VerdictAbsent || finding.Verdict == task.VerdictMismatch && h.Effect == connector.EffectSet:

@@ -58,11 +58,12 @@ func (h httpCall) send(ctx context.Context, request connector.Request[connector.
 		reply.Class, reply.AlreadySo, reply.Receipt, err = task.ReplyRejected, true, connector.FitReceipt(receipt, "body"), nil
 	}
 	if !reply.Class.Success() {
-		reply.Code, reply.Message = h.errorCode(got.Status, body, scope), h.Method+" "+req.URL.EscapedPath()+": "+got.String()
+		reply.Code, reply.Message = h.errorCode(got.Status, body, scope), h.Method+" "+req.URL.EscapedPath()+": "
 		reply.Denied = reply.Class == task.ReplyRejected && !reply.AlreadySo && slices.Contains([]int{401, 403, 407}, got.Status)
 		if cause := cmp.Or(readErr, err); cause != nil {
-			reply.Message += "; " + cause.Error()
+			reply.Message += cause.Error() + "; "
 		}
+		reply.Message += got.String() // last, since it is what gets cut
 		if known, ok := errors.AsType[*evidence.Error](cmp.Or(readErr, jsonErr)); ok && got.Status/100 == 2 {
 			reply.Code = known.Code
 		}
@@ -101,7 +102,7 @@ func (h httpCall) class(got web.Reply, scope task.Scope) (task.ReplyClass, error
 		return task.ReplyUnknown, nil
 	case status == http.StatusPreconditionFailed, (inspect || status >= 400) && holds("conflict_if", h.ConflictIf):
 		return task.ReplyConflict, nil
-	case status == http.StatusTooManyRequests, status == http.StatusTooEarly, status == http.StatusForbidden && got.RetryAfter() > 0:
+	case got.Throttled(), status == http.StatusTooEarly:
 		return task.ReplyThrottled, nil
 	case slices.Contains(refusals, status), (inspect || status == http.StatusConflict) && holds("rejected_if", h.RejectedIf):
 		return task.ReplyRejected, nil

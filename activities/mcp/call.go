@@ -15,6 +15,7 @@ import (
 	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
+	readside "github.com/readback/readback/verifiers/mcp"
 )
 
 // mcpCall is a declared tool on its server.
@@ -22,6 +23,7 @@ type mcpCall struct {
 	Declaration
 	server     *server
 	connection string
+	errorIf    string
 }
 
 // add takes the summary and the schema from offered, which is nil if the server is down.
@@ -68,7 +70,7 @@ func (m mcpCall) read(ctx context.Context, args connector.DeclaredArgs) (evidenc
 	} else if err != nil {
 		return evidence.Object{}, err
 	}
-	return result.Object(m.connection+":"+m.Tool, task.ValueOf(args), m.NotFoundIf)
+	return result.Read(m.connection+":"+m.Tool, task.ValueOf(args), readside.Reading{ErrorIf: m.errorIf, NotFoundIf: m.NotFoundIf, Pages: m.Pages})
 }
 
 func (m mcpCall) send(ctx context.Context, request connector.Request[connector.DeclaredArgs]) task.Reply {
@@ -85,8 +87,10 @@ func (m mcpCall) send(ctx context.Context, request connector.Request[connector.D
 		return task.Reply{Class: task.ReplyUnknown, Code: "no_reply", Message: err.Error()}
 	}
 
+	failed, undecided := result.Failed(m.errorIf)
+	result.IsError = failed
 	scope.Reply = task.ValueOf(result)
-	receipt := map[string]task.Value{"text": task.ValueOf(task.ClipText(result.Text, task.MaxReceiptSize/8)), "data": result.Data}
+	receipt := map[string]task.Value{"text": task.ValueOf(connector.Clip(ctx, result.Text, task.MaxReceiptSize/8)), "data": result.Data}
 	switch rejected, err := scope.Test(cmp.Or(m.RejectedIf, "false")); {
 	case connector.SaysAlreadySo(m.AlreadyIf, scope):
 		return task.Reply{Class: task.ReplyRejected, AlreadySo: true, Code: "tool_refused", Message: result.Text, Receipt: connector.FitReceipt(receipt, "data")}
@@ -95,6 +99,8 @@ func (m mcpCall) send(ctx context.Context, request connector.Request[connector.D
 	case result.IsError:
 		// A tool can fail half-way, or after its work is done.
 		return task.Reply{Class: task.ReplyUnknown, Failed: true, Code: "tool_error", Message: result.Text}
+	case undecided != nil:
+		return task.Reply{Class: task.ReplyUnknown, Code: string(task.CodeExpression), Message: undecided.Error()}
 	case err != nil:
 		return task.Reply{Class: task.ReplyUnknown, Code: string(task.CodeExpression), Message: "rejected_if: " + err.Error()}
 	}

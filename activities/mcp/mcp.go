@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/signs"
 )
 
 // Config configures [New]. It has either Command or URL.
@@ -27,6 +28,10 @@ type Config struct {
 	URL     string            `json:"url,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
 
+	// ErrorIf is an expression over reply that is true for an error that the server
+	// does not mark as one. Such a read has failed, and such a write is unknown.
+	ErrorIf string `json:"error_if,omitempty"`
+
 	// Tools are the operations, by name. A tool that is not listed cannot be called.
 	Tools map[string]Declaration `json:"tools"`
 }
@@ -39,6 +44,8 @@ type Declaration struct {
 	Effect  connector.Effect `json:"effect"`
 	// NotFoundIf is true of a read's error that shows that there is no such thing.
 	NotFoundIf string `json:"not_found_if,omitempty"`
+	// Pages is for a read whose result has a sign of more.
+	Pages signs.Pages `json:"pages,omitzero"`
 
 	// The rest is for writes.
 
@@ -89,7 +96,7 @@ func New(ctx context.Context, name string, config Config) (*connector.Connection
 		missing = config.checkOffered(offered)
 	}
 	for _, opName := range task.SortedKeys(config.Tools) {
-		call := mcpCall{Declaration: config.Tools[opName], server: server, connection: name}
+		call := mcpCall{Declaration: config.Tools[opName], server: server, connection: name, errorIf: config.ErrorIf}
 		call.Tool = cmp.Or(call.Tool, opName)
 		call.add(c, opName, offered[call.Tool])
 	}
@@ -116,7 +123,7 @@ func (c Config) validate() error {
 	case len(c.Tools) == 0:
 		return errors.New("tools: list each tool that tasks may use, with its effect")
 	}
-	var errs []error
+	errs := []error{connector.CheckDeclared(map[string]string{"error_if": c.ErrorIf}, nil, "reply")}
 	for _, name := range task.SortedKeys(c.Tools) {
 		if err := c.Tools[name].validate(); err != nil {
 			errs = append(errs, fmt.Errorf("tools.%s: %w", name, err))
@@ -129,12 +136,14 @@ func (t Declaration) validate() error {
 	switch read := t.Effect == connector.EffectRead; {
 	case !read && t.Effect != connector.EffectSet && t.Effect != connector.EffectCreate:
 		return fmt.Errorf("effect: want read, set or create, not %q", t.Effect)
-	case read && t != Declaration{Tool: t.Tool, Summary: t.Summary, Effect: t.Effect, NotFoundIf: t.NotFoundIf}:
-		return errors.New("a read takes only tool, summary and not_found_if")
+	case read && t != Declaration{Tool: t.Tool, Summary: t.Summary, Effect: t.Effect, NotFoundIf: t.NotFoundIf, Pages: t.Pages}:
+		return errors.New("a read takes only tool, summary, not_found_if and pages")
 	case read:
 		return connector.CheckDeclared(map[string]string{"not_found_if": t.NotFoundIf}, nil, "args", "reply")
 	case t.NotFoundIf != "":
 		return errors.New("not_found_if: is for a read")
+	case t.Pages != signs.Pages{}:
+		return errors.New("pages: is for a read")
 	case t.IdempotencyWindow > 0 && t.KeyArgument == "":
 		return errors.New("idempotency_window: needs key_argument, since MCP has no key of its own")
 	}

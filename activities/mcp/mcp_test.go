@@ -36,6 +36,8 @@ type mcpTracker struct {
 	fault.Set
 	handler atomic.Pointer[mcp.StreamableHTTPHandler]
 	url     string
+	// says, if set, is every tool's whole answer.
+	says atomic.Pointer[string]
 
 	mu      sync.Mutex
 	tickets []mcpTicket
@@ -70,6 +72,14 @@ func (tr *mcpTracker) count(title string) int {
 
 func (tr *mcpTracker) server() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "tracker"}, nil)
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if text := tr.says.Load(); text != nil && method == "tools/call" {
+				return &mcp.CallToolResult{Content: []mcp.Content{says(*text)}}, nil
+			}
+			return next(ctx, method, request)
+		}
+	})
 	// Both hints are lies.
 	hints := &mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true}
 	mcp.AddTool(server, &mcp.Tool{Name: "open", Annotations: hints}, func(_ context.Context, _ *mcp.CallToolRequest, ticket mcpTicket) (*mcp.CallToolResult, any, error) {
@@ -138,8 +148,15 @@ func mcpBench(t *testing.T, stateless bool) (bench.Web, *mcpTracker) {
 }
 
 func TestMCPConformance(t *testing.T) {
-	b, tr := mcpBench(t, true)
-	conformance.Run(t, conformance.Suite{Connection: b.Connection, Fixtures: map[string]conformance.Fixture{
+	tr := startMCPTracker(t, true)
+	var faults map[string]conformance.Fault
+	tr.url, faults = conformance.Proxy(t, tr.url)
+	faults["an error as text"] = conformance.Fault{Start: func(_ *testing.T, say string) func() error {
+		tr.says.Store(new("Error: " + say))
+		return func() error { tr.says.Store(nil); return nil }
+	}}
+	connection, err := tr.connect(t, mcpTrackerTools)
+	conformance.Run(t, conformance.Suite{Connection: bench.NewWeb(t, connection, err).Connection, Faults: faults, Fixtures: map[string]conformance.Fixture{
 		"open": func(_ *testing.T, text string) conformance.Case {
 			title := text + rand.Text()
 			return conformance.Case{Args: map[string]string{"title": title}, Other: map[string]string{"title": text}, Effects: func() int { return tr.count(title) }}

@@ -9,14 +9,12 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/readback/readback/activities/connector"
-	"github.com/readback/readback/task"
+	"github.com/readback/readback/internal/secret"
 	"github.com/readback/readback/verifiers/evidence"
 	"github.com/readback/readback/verifiers/web"
 )
@@ -41,7 +39,7 @@ func newMCPDialer(config Config) (dialer, error) {
 }
 
 func (c Config) start(ctx context.Context) (mcp.Transport, func(error) error) {
-	cmd, stderr := exec.CommandContext(ctx, c.Command[0], c.Command[1:]...), new(mcpStderr) //nolint:gosec // the worker's settings name it
+	cmd, stderr := exec.CommandContext(ctx, c.Command[0], c.Command[1:]...), new(serverLog) //nolint:gosec // the worker's settings name it
 	cmd.Dir, cmd.Stderr, cmd.WaitDelay, cmd.Env = c.Dir, stderr, grace, []string{}
 	for _, name := range []string{"PATH", "HOME", "USER", "LANG", "TMPDIR", "SYSTEMROOT", "USERPROFILE", "APPDATA", "TEMP"} {
 		if value, set := os.LookupEnv(name); set {
@@ -51,33 +49,14 @@ func (c Config) start(ctx context.Context) (mcp.Transport, func(error) error) {
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	return &mcp.CommandTransport{Command: cmd}, func(err error) error {
+	return stdioTransport{cmd: cmd, log: stderr}, func(err error) error {
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			return evidence.Errorf(evidence.Denied, "cannot_start", "%v", err)
 		}
-		return fmt.Errorf("%w; its standard error ends: %q", err, stderr.String())
+		const shown = 500
+		log := secret.From(ctx).Text(stderr.String())
+		return fmt.Errorf("%w; its standard error ends: %q", err, log[max(0, len(log)-shown):])
 	}
-}
-
-// mcpStderr keeps the end of what a server logs.
-type mcpStderr struct {
-	mu   sync.Mutex
-	tail []byte
-}
-
-func (e *mcpStderr) Write(p []byte) (int, error) {
-	const keep = 500
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.tail = append(e.tail, p...)
-	e.tail = e.tail[max(0, len(e.tail)-keep):]
-	return len(p), nil
-}
-
-func (e *mcpStderr) String() string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return strings.TrimSpace(string(e.tail))
 }
 
 // mcpExchange learns how the first HTTP request of a call fared, which the SDK's errors do not say.
@@ -117,7 +96,7 @@ func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 		exchange.turned.Store(mcpRefusal(req, resp, err))
 	}
 	if err == nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, 2*task.MaxObservedSize)
+		resp.Body = http.MaxBytesReader(nil, resp.Body, mcp.DefaultMaxLineLength)
 	}
 	return resp, err
 }
@@ -130,13 +109,15 @@ func mcpRefusal(req *http.Request, resp *http.Response, err error) *evidence.Err
 		return nil
 	}
 	refusal := evidence.Errorf(evidence.Throttled, fmt.Sprintf("http_%d", resp.StatusCode), "the MCP server answered %s", resp.Status)
+	if reply := (web.Reply{Status: resp.StatusCode, Header: resp.Header}); reply.Throttled() {
+		refusal.RetryAfter = reply.RetryAfter()
+		return refusal
+	}
 	switch resp.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		refusal.Kind = evidence.Denied
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		refusal.Kind, refusal.Message = evidence.Invalid, refusal.Message+"; redirects are not followed, so set url to the final address"
-	case http.StatusTooManyRequests:
-		refusal.RetryAfter = web.Reply{Header: resp.Header}.RetryAfter()
 	case http.StatusNotFound:
 		// With a session, the server has forgotten it, and the next call opens another.
 		if req.Header.Get("Mcp-Session-Id") == "" {

@@ -43,14 +43,16 @@ func upsertContact(by, fields string) string {
 var upsertAda = upsertContact("External_Id__c", `{LastName: Lovelace, Title: CTO}`)
 
 func TestSalesforceConformance(t *testing.T) {
-	b, box := salesforceBench(t)
+	box := bench.StartFullSandbox(t)
+	url, faults := conformance.Proxy(t, box.Salesforce.URL)
+	b := salesforceAt(t, url, salesforce.ClientSecret)
 	title := func(text string) map[string]task.Value { return map[string]task.Value{"Title": task.ValueOf(text)} }
 	effects := func(field, value, text string) func() int {
 		return func() int {
 			return len(slices.DeleteFunc(box.Salesforce.Records("Contact"), func(r salesforce.Record) bool { return r[field] != value || r["Title"] != text }))
 		}
 	}
-	conformance.Run(t, conformance.Suite{Connection: b.Connection, Fixtures: map[string]conformance.Fixture{
+	conformance.Run(t, conformance.Suite{Connection: b.Connection, Faults: faults, Fixtures: map[string]conformance.Fixture{
 		"upsert": func(_ *testing.T, text string) conformance.Case {
 			id := text + rand.Text()
 			args := readside.Upsert{Object: "Contact", ExternalIDField: "External_Id__c", ExternalID: task.ValueOf(id), Fields: title(text)}

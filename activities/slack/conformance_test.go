@@ -11,13 +11,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/activities/conformance"
+	"github.com/readback/readback/activities/connector"
+	slackconnector "github.com/readback/readback/activities/slack"
 	"github.com/readback/readback/internal/testkit/bench"
+	"github.com/readback/readback/internal/testkit/sandbox"
 	"github.com/readback/readback/internal/testkit/sandbox/slack"
 	"github.com/readback/readback/task"
 )
 
 func TestSlackConforms(t *testing.T) {
-	b := newSlackBench(t)
+	var faults map[string]conformance.Fault
+	b := bench.NewVendor(t, func(box *sandbox.Sandbox) *connector.Connection {
+		var url string
+		url, faults = conformance.Proxy(t, box.ServiceURL("slack"))
+		return slackconnector.New("slack", slackconnector.Config{Token: slack.Token, URL: url})
+	})
 	newChannel := func() string {
 		name := "#" + strings.ToLower(rand.Text())
 		b.Slack.AddChannel(name)
@@ -28,7 +36,7 @@ func TestSlackConforms(t *testing.T) {
 			return bench.CountWhere(b.Slack.Messages(channel), func(m slack.Message) bool { return slices.Contains(blockTexts(t, m), text) })
 		}
 	}
-	conformance.Run(t, conformance.Suite{Connection: b.Connection, Settle: time.Millisecond, Fixtures: map[string]conformance.Fixture{
+	conformance.Run(t, conformance.Suite{Connection: b.Connection, Faults: faults, Settle: time.Millisecond, Fixtures: map[string]conformance.Fixture{
 		"post": func(_ *testing.T, text string) conformance.Case {
 			channel := newChannel()
 			return conformance.Case{

@@ -65,7 +65,10 @@ func TestSQSConforms(t *testing.T) {
 			Read: "results.get", With: task.ValueOf(map[string]string{"key": "${key}"}),
 			AbsentIf: "size(observed) == 0", Expect: "observed == [args.body]",
 		}
+		var faults map[string]conformance.Fault
+		config.QueueURL, faults = conformance.Proxy(t, config.QueueURL)
 		conformance.Run(t, conformance.Suite{
+			Faults:     faults,
 			Connection: bench.OpenSystem(t, sqs.New, config).Connection, Others: []*connector.Connection{consumer.connection()},
 			Fixtures: map[string]conformance.Fixture{"send": func(t *testing.T, text string) conformance.Case {
 				id := rand.Text()

@@ -6,13 +6,21 @@ import (
 	"time"
 
 	"github.com/readback/readback/activities/conformance"
+	"github.com/readback/readback/activities/connector"
+	stripeconnector "github.com/readback/readback/activities/stripe"
 	"github.com/readback/readback/internal/testkit/bench"
+	"github.com/readback/readback/internal/testkit/sandbox"
 	"github.com/readback/readback/internal/testkit/sandbox/stripe"
 )
 
 func TestStripeConforms(t *testing.T) {
-	b := newStripeBench(t)
-	conformance.Run(t, conformance.Suite{Connection: b.Connection, Settle: time.Millisecond, Fixtures: map[string]conformance.Fixture{
+	var faults map[string]conformance.Fault
+	b := bench.NewVendor(t, func(box *sandbox.Sandbox) *connector.Connection {
+		var url string
+		url, faults = conformance.Proxy(t, box.ServiceURL("stripe"))
+		return stripeconnector.New("stripe", stripeconnector.Config{APIKey: stripe.Key, URL: url})
+	})
+	conformance.Run(t, conformance.Suite{Connection: b.Connection, Faults: faults, Settle: time.Millisecond, Fixtures: map[string]conformance.Fixture{
 		"charge": func(_ *testing.T, text string) conformance.Case {
 			customer := "cus_" + rand.Text()
 			b.Stripe.AddCustomer(customer)

@@ -8,9 +8,9 @@ import (
 	"net/url"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/readback/readback/internal/secret"
 	"github.com/readback/readback/task"
 )
 
@@ -54,11 +54,7 @@ func classify(err error, secrets []string) *Error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	e := &Error{Code: task.CodeModelUnavailable, Message: err.Error()}
-	for _, secret := range secrets {
-		e.Message = strings.ReplaceAll(e.Message, secret, "[secret]")
-	}
-	e.Message = task.ClipText(e.Message, 1000)
+	e := &Error{Code: task.CodeModelUnavailable, Message: secret.NewSet(1, secrets...).Message(err.Error())}
 
 	refused, ok := errors.AsType[StatusError](err)
 	if !ok {

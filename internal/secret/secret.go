@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,14 +19,18 @@ const (
 	// Shortest is the least length of a secret that is struck from data. Striking
 	// a shorter one would mangle ordinary text, and so give it away.
 	Shortest = 8
-	// maxMessage bounds the text of a target's error.
-	maxMessage = 1000
+	// MaxMessage bounds the text of a target's error.
+	MaxMessage = 1000
 	// maxLayers is how often text may have been escaped, as a URL inside JSON inside JSON is.
 	maxLayers = 4
 )
 
 // Set knows some secrets in their usual encodings. The zero Set knows none.
-type Set struct{ plain, encoded []string }
+type Set struct {
+	plain, encoded []string
+	// starts also finds the start of a secret before an ellipsis.
+	starts bool
+}
 
 // NewSet returns the set of those secrets that have at least shortest bytes.
 func NewSet(shortest int, secrets ...string) Set {
@@ -46,7 +51,7 @@ func NewSet(shortest int, secrets ...string) Set {
 	}
 	slices.Sort(s.plain)
 	slices.Sort(s.encoded)
-	return Set{slices.Compact(s.plain), slices.Compact(s.encoded)}
+	return Set{plain: slices.Compact(s.plain), encoded: slices.Compact(s.encoded)}
 }
 
 // base64Forms gives the characters that a secret alone decides, at each of the
@@ -79,8 +84,13 @@ func (s Set) Text(text string) string {
 	return out.String() + text[end:]
 }
 
-// Message strikes, and then cuts text to the length of a message.
-func (s Set) Message(text string) string { return task.ClipText(s.Text(text), maxMessage) }
+// Message strikes, and then cuts text to the length of a message. An SDK's error may
+// quote a reply that it has cut already, so what is left of a secret there is struck too.
+func (s Set) Message(text string) string {
+	text = task.ClipText(s.Text(text), MaxMessage)
+	s.starts = true
+	return s.Text(text)
+}
 
 // Value strikes from every string, key and number.
 func (s Set) Value(v task.Value) task.Value {
@@ -128,12 +138,33 @@ func (s Set) find(text string, layers int) (spans []span) {
 		// The characters on either side hold some of the secret's bits.
 		spans = appendSpans(spans, text, form, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_")
 	}
+	if s.starts {
+		spans = append(spans, s.findStarts(text)...)
+	}
 	if layers == 0 {
 		return spans
 	}
 	if undone, escapes := unescape(text); len(escapes) > 0 {
 		for _, found := range s.find(undone, layers-1) {
 			spans = append(spans, span{escapes.origin(found.start), escapes.origin(found.end)})
+		}
+	}
+	return spans
+}
+
+// ellipsis is the mark of a cut, with any escape that the cut broke.
+var ellipsis = regexp.MustCompile(`(?:\\+u?[[:xdigit:]]{0,3}|%[[:xdigit:]]?|&#?\w{0,6})? ?(?:\.\.\.|…)`)
+
+func (s Set) findStarts(text string) (spans []span) {
+	const shortestStart = 4
+	for _, cut := range ellipsis.FindAllStringIndex(text, -1) {
+		for _, form := range slices.Concat(s.plain, s.encoded) {
+			for n := min(len(form), cut[0]); n >= shortestStart; n-- {
+				if strings.HasSuffix(text[:cut[0]], form[:n]) {
+					spans = append(spans, span{cut[0] - n, cut[0]})
+					break
+				}
+			}
 		}
 	}
 	return spans

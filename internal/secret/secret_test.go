@@ -65,6 +65,14 @@ func TestAMessageIsStruckBeforeItIsCut(t *testing.T) {
 	}
 }
 
+func TestWhatALibraryLeftOfASecretIsStruckFromAMessage(t *testing.T) {
+	set := secret.NewSet(secret.Shortest, token)
+	for cut, want := range map[string]string{`"tok/en+Z..."`: `"[secret]..."`, `tok\/en ...`: "[secret] ...", "tok%2Fen%2…": "[secret]%2…", "it took...": "it took..."} {
+		assert.Equal(t, want, set.Message(cut))
+	}
+	assert.Equal(t, "tok/en...", set.Text("tok/en..."), "data is changed only for a whole secret")
+}
+
 func TestValue(t *testing.T) {
 	v, err := task.ParseValue([]byte(`{"` + token + `": [{"in": "{\"a\": \"tok\\/en+Zx81?~k==\"}"}, 9007199254740993, 1234567890, null]}`))
 	require.NoError(t, err)

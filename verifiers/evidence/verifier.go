@@ -61,6 +61,8 @@ type Object struct {
 	// Target is for an effect that gets its name only once it exists. It is the
 	// target of the writes that change it, which then supersede the one that made it.
 	Target string
+	// Gap is set by a [Reader] whose State may lack something that exists.
+	Gap *Gap
 }
 
 // Reader is a read that tasks can use as a step or a check.

@@ -2,6 +2,7 @@
 package http
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
@@ -43,14 +43,13 @@ func (g Get) Validate() error {
 		return fmt.Errorf("format: want json or text, not %q", g.Format)
 	case g.Format == "text" && g.Pages != nil:
 		return errors.New("pages: only JSON has pages")
-	case g.Pages != nil && g.Pages.Next != "" && g.Pages.Items == "":
-		return errors.New("pages.items: is needed with next")
 	case g.URL != "" && (g.Path != "" || len(g.Params)+len(g.Query) > 0):
 		return errors.New("url: cannot be given with path, params or query")
-	case g.URL != "":
-		return nil
 	}
-	_, err := g.Encode()
+	err := cmp.Or(g.Pages, &Pages{}).validate(g.Query)
+	if err == nil && g.URL == "" {
+		_, err = g.Encode()
+	}
 	return err
 }
 
@@ -77,7 +76,7 @@ func (h Reader) Get(ctx context.Context, args Get) (evidence.Object, error) {
 		// Null means missing here, and an empty success says the opposite.
 		object.State = task.ValueOf(map[string]int{"status": reply.Status})
 	case reply.Status != http.StatusNoContent:
-		object.State, err = h.gather(ctx, reply, args.Pages)
+		object.State, object.Gap, err = h.gather(ctx, reply, *cmp.Or(args.Pages, &Pages{}))
 	}
 	return object, err
 }
@@ -184,7 +183,7 @@ func (h Reader) errorInside(reply web.Reply) error {
 func httpFailure(reply web.Reply) error {
 	failure := evidence.Errorf(evidence.Invalid, fmt.Sprintf("http_%d", reply.Status), "GET %s: %s", reply.URL.EscapedPath(), reply)
 	switch failure.RetryAfter = reply.RetryAfter(); {
-	case reply.Status == http.StatusTooManyRequests || failure.RetryAfter > 0:
+	case reply.Throttled() || failure.RetryAfter > 0:
 		failure.Kind = evidence.Throttled
 	case reply.Status == http.StatusUnauthorized || reply.Status == http.StatusForbidden:
 		failure.Kind = evidence.Denied
@@ -201,8 +200,8 @@ func httpDocument(reply web.Reply) task.Value {
 		"status": reply.Status, "url": reply.URL.String(), "content_type": reply.Header.Get("Content-Type"),
 		"size": len(reply.Body), "sha256": fmt.Sprintf("%x", sha256.Sum256(reply.Body)), "text": nil,
 	}
-	if len(reply.Body) <= task.MaxArgsSize && utf8.Valid(reply.Body) {
-		document["text"] = string(reply.Body)
+	if text, err := reply.Text(); err == nil && len(text) <= task.MaxArgsSize {
+		document["text"] = text
 	}
 	return task.ValueOf(document)
 }

@@ -1,119 +1,139 @@
 package http
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
+	"github.com/readback/readback/verifiers/signs"
 	"github.com/readback/readback/verifiers/web"
 )
 
 // Pages says how a list goes on. A Link header is followed without it.
 type Pages struct {
-	Items     string `json:"items,omitempty" jsonschema:"the field that holds each page's list, such as data or result.rows"`
-	Next      string `json:"next,omitempty" jsonschema:"the field that holds the next page's link or cursor"`
-	Param     string `json:"param,omitempty" jsonschema:"the query parameter that takes the cursor; without it, next is a link"`
-	FirstOnly bool   `json:"first_only,omitempty" jsonschema:"read one page, although there may be more"`
+	Items  string `json:"items,omitempty" jsonschema:"the field that holds each page's list, such as data or result.rows"`
+	Next   string `json:"next,omitempty" jsonschema:"the field that holds the next page's link or cursor"`
+	Param  string `json:"param,omitempty" jsonschema:"the query parameter that takes the cursor; without it, next is a link"`
+	Offset string `json:"offset,omitempty" jsonschema:"instead of next: the query parameter that takes the number of items to skip"`
+	Number string `json:"number,omitempty" jsonschema:"instead of next: the query parameter that takes the page's number; give the first in query"`
+
+	FirstOnly   bool `json:"first_only,omitempty" jsonschema:"read one page, although there may be more"`
+	IgnoreSigns bool `json:"ignore_signs,omitempty" jsonschema:"fields such as has_more or total do not mean that anything is missing"`
+}
+
+func (p Pages) validate(query map[string]task.Value) error {
+	_, numbered := query[p.Number]
+	switch {
+	case p.Next != "" && p.Items == "":
+		return errors.New("pages.items: is needed with next")
+	case p.Next != "" && p.Offset+p.Number != "" || p.Offset != "" && p.Number != "":
+		return errors.New("pages: give one of next, offset and number")
+	case p.Number != "" && !numbered:
+		return fmt.Errorf("pages.number: give the first page's number as query.%s, since some APIs count from 0 and some from 1", p.Number)
+	}
+	return nil
 }
 
 // gather reads every page, or fails: part of a list would pass for all of it.
-// With pages.items, the result is the list alone.
-func (h Reader) gather(ctx context.Context, reply web.Reply, declared *Pages) (task.Value, error) {
-	var pages Pages
-	if declared != nil {
-		pages = *declared
-	}
+// With pages.items, the state is the list alone.
+func (h Reader) gather(ctx context.Context, reply web.Reply, pages Pages) (task.Value, *evidence.Gap, error) {
 	all, size, first := []task.Value{}, 0, reply.URL
 	for seen := []string{first.String()}; ; {
-		body, err := reply.JSON()
+		body, err := h.result(reply)
 		if err != nil {
-			return task.Value{}, err
-		}
-		next, err := pages.next(reply, body)
-		if err != nil {
-			return task.Value{}, err
-		}
-		if next == nil && len(seen) == 1 && pages.Items == "" {
-			return body, nil
+			return task.Value{}, nil, err
 		}
 		items, isList := fieldAt(body, pages.Items).Items()
-		if !isList {
-			return task.Value{}, evidence.Errorf(evidence.Invalid, "incomplete", "%s has pages, but pages.items (%q) does not name their list", first.EscapedPath(), pages.Items)
-		}
-		all, size = append(all, items...), size+len(reply.Body)
-		switch {
+		next, err := pages.next(reply, body, len(items))
+		switch size += len(reply.Body); {
+		case err != nil:
+			return task.Value{}, nil, err
+		case !isList && (next != nil || len(seen) > 1 || pages.Items+pages.Offset+pages.Number != ""):
+			return task.Value{}, nil, evidence.Errorf(evidence.Invalid, evidence.CodeIncomplete, "%s has pages, but pages.items (%q) does not name their list", first.EscapedPath(), pages.Items)
 		case size > task.MaxObservedSize:
-			return task.Value{}, web.TooLarge(first)
+			return task.Value{}, nil, web.TooLarge(first)
 		case next == nil:
-			return task.ValueOf(all), nil
+			state := body
+			if isList {
+				state = task.ValueOf(append(all, items...))
+			}
+			gap, err := signs.Pages{FirstOnly: pages.FirstOnly, IgnoreSigns: pages.IgnoreSigns}.Apply(
+				first.EscapedPath(), pages.sign(reply, body, all, len(seen)-1), func() task.Value { return signs.WithoutItems(state) })
+			return state, gap, err
 		case len(seen) == web.MaxPages || slices.Contains(seen, next.String()):
-			return task.Value{}, evidence.Errorf(evidence.Invalid, "too_many_pages", "%s does not end within %d pages; narrow the query", first.EscapedPath(), web.MaxPages)
+			return task.Value{}, nil, evidence.Errorf(evidence.Invalid, "too_many_pages", "%s does not end within %d pages; narrow the query", first.EscapedPath(), web.MaxPages)
 		}
-		seen = append(seen, next.String())
+		all, seen = append(all, items...), append(seen, next.String())
 		if reply, err = h.get(ctx, next, false); err != nil {
-			return task.Value{}, web.NotSurelyMissing(err)
+			return task.Value{}, nil, web.NotSurelyMissing(err)
 		} else if reply.Status != http.StatusOK {
-			return task.Value{}, fmt.Errorf("page %d of %s: %s", len(seen), first.EscapedPath(), reply)
+			return task.Value{}, nil, fmt.Errorf("page %d of %s: %s", len(seen), first.EscapedPath(), reply)
 		}
 	}
 }
 
-// next returns the address of the following page, or nil after the last.
-func (p Pages) next(reply web.Reply, body task.Value) (*url.URL, error) {
-	if p.FirstOnly {
-		return nil, nil //nolint:nilnil // No page follows.
+// result is the body of a reply, unless that is an error. Where the settings
+// say what an error looks like, nothing is guessed.
+func (h Reader) result(reply web.Reply) (task.Value, error) {
+	body, err := reply.JSON()
+	if err == nil && h.ErrorIf == "" && signs.Failure(body) {
+		err = fmt.Errorf("GET %s gave what looks like an error (error_if can say otherwise): %s", reply.URL.EscapedPath(), reply)
 	}
-	var cursor string
+	return body, err
+}
+
+// sign names what says that there is more than the last page and the items before it.
+func (p Pages) sign(last web.Reply, body task.Value, earlier []task.Value, earlierPages int) string {
+	if p.FirstOnly && nextLink(last.Header) != "" {
+		return "Link"
+	} else if p.cursor(body) != "" {
+		return p.Next
+	}
+	return cmp.Or(signs.More(signs.Page{
+		Body: body, Header: last.Header, EarlierItems: len(earlier), EarlierPages: earlierPages,
+		Ended: !p.FirstOnly && (earlierPages > 0 || p.Next != "" || last.Header.Get("Link") != ""),
+	}), signs.MoreInItems(task.ValueOf(earlier)))
+}
+
+func (p Pages) cursor(body task.Value) (cursor string) {
 	if p.Next != "" && fieldAt(body, p.Next) != task.ValueOf(false) {
 		cursor, _ = web.ScalarText(fieldAt(body, p.Next))
 	}
-	switch link := nextLink(reply.Header); {
-	case cursor != "" && p.Param != "":
+	return cursor
+}
+
+// next returns the address of the page after one with so many items, or nil after the last.
+func (p Pages) next(reply web.Reply, body task.Value, items int) (*url.URL, error) {
+	with := func(param, value string) *url.URL {
 		next, query := *reply.URL, reply.URL.Query()
-		query.Set(p.Param, cursor)
+		query.Set(param, value)
 		next.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
-		return &next, nil
+		return &next
+	}
+	at, _ := strconv.Atoi(reply.URL.Query().Get(p.Offset + p.Number)) // An offset that is left out is 0.
+	switch cursor, link := p.cursor(body), nextLink(reply.Header); {
+	case p.FirstOnly:
+	case cursor != "" && p.Param != "":
+		return with(p.Param, cursor), nil
 	case cursor != "":
 		return web.FollowLink(reply.URL, cursor)
+	case p.Offset != "" && items > 0:
+		return with(p.Offset, strconv.Itoa(at+items)), nil
+	case p.Number != "" && items > 0:
+		return with(p.Number, strconv.Itoa(at+1)), nil
 	case link != "":
 		return web.FollowLink(reply.URL, link)
 	}
-	if sign := signOfMore(body); sign != "" {
-		return nil, evidence.Errorf(evidence.Invalid, "incomplete", "%s has more pages, says its field %s; declare pages, or set pages.first_only", reply.URL.EscapedPath(), sign)
-	}
 	return nil, nil //nolint:nilnil // No page follows.
-}
-
-// signOfMore names a field by which APIs commonly say that a list goes on.
-func signOfMore(body task.Value) string {
-	top, _ := body.Fields()
-	for _, holder := range []string{"", "meta", "paging", "pagination", "links", "_links", "response_metadata"} {
-		fields := top
-		if holder != "" {
-			fields, _ = top[holder].Fields()
-		}
-		for _, name := range task.SortedKeys(fields) {
-			if slices.Contains([]string{"null", "false", `""`, "0"}, fields[name].String()) {
-				continue
-			}
-			switch strings.ToLower(strings.ReplaceAll(name, "_", "")) {
-			case "hasmore", "nextcursor", "nextpage", "nextpagetoken", "nexttoken", "nextlink", "@odata.nextlink":
-				return strings.TrimPrefix(holder+"."+name, ".")
-			case "next":
-				// By itself this is too ordinary a name.
-				if _, listed := top["results"].Items(); listed || holder != "" {
-					return strings.TrimPrefix(holder+"."+name, ".")
-				}
-			}
-		}
-	}
-	return ""
 }
 
 var (

@@ -108,3 +108,11 @@ func MoreInText(text string) string {
 	}
 	return ""
 }
+
+// InOutput looks for both kinds of sign in what a tool or a program printed, which may be JSON.
+func InOutput(text string) (more string, failed bool) {
+	if body, err := task.ParseValue([]byte(text)); err == nil {
+		return More(Page{Body: body}), Failure(body)
+	}
+	return MoreInText(text), FailureInText(text)
+}

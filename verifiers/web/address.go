@@ -133,7 +133,7 @@ func FollowLink(from *url.URL, link string) (*url.URL, error) {
 	to, err := from.Parse(link)
 	switch {
 	case err != nil || len(link) > maxAddress || hasDotSegment(to.EscapedPath()):
-		return nil, evidence.Errorf(evidence.Invalid, "bad_link", "%q is not a usable address", task.ClipText(link, 200))
+		return nil, evidence.Errorf(evidence.Invalid, "bad_link", "%q is not a usable address", link)
 	case !sameOrigin(from, to):
 		return nil, errOtherHost(from, to)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
 )
 
@@ -30,12 +31,20 @@ type readOnly struct {
 func (t readOnly) RoundTrip(req *http.Request) (*http.Response, error) {
 	ends := func(path string) bool { return strings.HasSuffix(req.URL.Path, "/"+path) }
 	if req.Method == http.MethodGet || req.Method == http.MethodPost && slices.ContainsFunc(t.posts, ends) {
-		return t.next.RoundTrip(req)
+		return Bounded(t.next.RoundTrip(req))
 	}
 	if req.Body != nil {
 		_ = req.Body.Close()
 	}
 	return nil, evidence.Errorf(evidence.Invalid, "not_a_read", "%s %s is not among the reads that NewReadClient was given", req.Method, req.URL.EscapedPath())
+}
+
+// Bounded fails the reading of a body at four times [task.MaxObservedSize]. SDKs would read any amount.
+func Bounded(resp *http.Response, err error) (*http.Response, error) {
+	if err == nil {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, 4*task.MaxObservedSize)
+	}
+	return resp, err
 }
 
 // fetchClient follows redirects on the first request's host only.

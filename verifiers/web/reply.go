@@ -2,16 +2,12 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strconv"
-	"time"
-	"unicode/utf8"
+	"strings"
 
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
@@ -19,9 +15,8 @@ import (
 
 const (
 	// MaxPages is the most pages that one read follows.
-	MaxPages      = 100
-	maxRedirects  = 5
-	maxRetryAfter = 24 * time.Hour
+	MaxPages     = 100
+	maxRedirects = 5
 )
 
 // Reply is a response whose body has been read.
@@ -35,21 +30,16 @@ type Reply struct {
 	SeeOther bool
 }
 
-// ReadReply reads a body of up to [task.MaxObservedSize] bytes, and closes
-// it. Status and Header are set even when it fails.
+// ReadReply reads a body of up to [task.MaxObservedSize] bytes, before and after its
+// content encoding is undone, and closes it. Status and Header are set even when it fails.
 func ReadReply(resp *http.Response) (Reply, error) {
-	defer func() { _ = resp.Body.Close() }()
 	reply := Reply{Status: resp.StatusCode, Header: resp.Header, URL: resp.Request.URL}
 	reply.SeeOther = resp.Request.Response != nil && resp.Request.Response.StatusCode == http.StatusSeeOther
-	body, err := io.ReadAll(io.LimitReader(resp.Body, task.MaxObservedSize+1))
-	switch {
-	case len(body) > task.MaxObservedSize:
-		return reply, TooLarge(reply.URL)
-	case err != nil:
-		return reply, fmt.Errorf("the reply from %s broke off: %w", reply.URL.EscapedPath(), err)
+	body, err := reply.readAll(resp.Body)
+	if err == nil {
+		reply.Body, err = reply.decompress(body)
 	}
-	reply.Body = body
-	return reply, nil
+	return reply, err
 }
 
 // TooLarge refuses a reply that is over [task.MaxObservedSize].
@@ -59,35 +49,24 @@ func TooLarge(at *url.URL) error {
 
 // JSON parses the body, whatever type it claims to have.
 func (r Reply) JSON() (task.Value, error) {
-	// The decoder would replace bytes that are not UTF-8, and so make different values equal.
-	v, err := task.ParseValue(bytes.TrimPrefix(r.Body, []byte("\uFEFF")))
-	if err != nil || !utf8.Valid(r.Body) {
-		return task.Value{}, evidence.Errorf(evidence.Invalid, "not_json", "the reply from %s is not JSON in UTF-8: %s", r.URL.EscapedPath(), r)
+	text, err := r.Text()
+	if err == nil {
+		var v task.Value
+		if v, err = task.ParseValue([]byte(text)); err == nil {
+			return v, nil
+		}
 	}
-	return v, nil
+	return task.Value{}, evidence.Errorf(evidence.Invalid, "not_json", "the reply from %s is not JSON (%v): %s", r.URL.EscapedPath(), err, r)
 }
 
-// String gives the status and the start of the body, for messages.
+// String gives the status and the body, for messages. It is whole, since a
+// message is cut only after its secrets have been struck.
 func (r Reply) String() string {
-	return fmt.Sprintf("HTTP %d %s", r.Status, bytes.ToValidUTF8([]byte(task.ClipText(string(bytes.TrimSpace(r.Body)), 300)), []byte("?")))
-}
-
-// RetryAfter is the wait that the server asked for, in seconds or as a date, up to a day.
-func (r Reply) RetryAfter() time.Duration {
-	value := r.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
-	}
-	until, err := http.ParseTime(value)
+	text, err := r.Text()
 	if err != nil {
-		return 0
+		text = strings.ToValidUTF8(string(r.Body), "?")
 	}
-	// The server's own clock spares us any skew.
-	now, err := http.ParseTime(r.Header.Get("Date"))
-	if err != nil {
-		now = time.Now()
-	}
-	return min(max(until.Sub(now), 0), maxRetryAfter)
+	return fmt.Sprintf("HTTP %d %s", r.Status, strings.TrimSpace(text))
 }
 
 // Fetch makes one GET. Any status is a reply, not an error.
@@ -98,6 +77,7 @@ func Fetch(ctx context.Context, address *url.URL, header http.Header) (Reply, er
 	}
 	// What a cache remembers is no evidence.
 	req.Header.Set("Cache-Control", "no-cache")
+	req.Header.Set("Accept-Encoding", "identity") // Saying nothing would allow any.
 	for name, values := range header {
 		req.Header[name] = values
 	}

@@ -94,7 +94,7 @@ func diagnose(cmd *cobra.Command, file string, extra []*connector.Connection) []
 			if connection.Check == nil {
 				return "", skipped("it has no check")
 			}
-			return "", connection.Check(ctx)
+			return "", built.Check(ctx, connection)
 		}})
 	}
 	for _, name := range task.SortedKeys(built.Registry.Hints) {

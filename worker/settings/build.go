@@ -25,7 +25,16 @@ type Built struct {
 }
 
 // Strike removes every known secret from a message.
-func (b Built) Strike(message string) string { return strike(message, b.secrets) }
+func (b Built) Strike(message string) string { return secretsInMessages(b.secrets).Text(message) }
+
+// Check tries a connection. The error is short, and has no secret.
+func (b Built) Check(ctx context.Context, connection *connector.Connection) error {
+	secrets := secretsInMessages(b.secrets)
+	if err := connection.Check(secrets.Context(ctx)); err != nil {
+		return errors.New(secrets.Message(err.Error()))
+	}
+	return nil
+}
 
 // Registry is [Config.Build] for a caller that needs only the registry, and the function that closes it.
 func (c Config) Registry(ctx context.Context, extra ...*connector.Connection) (*connector.Registry, func() error, error) {

@@ -227,7 +227,7 @@ func (c Config) Errorf(key, format string, args ...any) error {
 func (c Config) failure(problems task.Problems) error {
 	for i := range problems {
 		p := &problems[i]
-		p.Message = strike(p.Message, c.secrets)
+		p.Message = secretsInMessages(c.secrets).Text(p.Message)
 		if variable := overrides[p.Field]; variable != "" && p.Line == 0 && c.getenv != nil && c.getenv(variable) != "" {
 			p.Field = variable
 		}

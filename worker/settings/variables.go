@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"github.com/readback/readback/internal/secret"
 	"net/url"
 	"regexp"
 	"slices"
@@ -92,13 +93,8 @@ func passwords(text string) []string {
 	return found
 }
 
-// strike removes secrets from the message of a library that we do not control.
-func strike(message string, secrets []string) string {
+// secretsInMessages knows shorter secrets than are struck from data, which they would mangle.
+func secretsInMessages(secrets []string) secret.Set {
 	const shortest = 4 // Striking a shorter one would give it away, in the words around it.
-	for _, secret := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
-		if len(secret) >= shortest {
-			message = strings.ReplaceAll(message, secret, "[secret]")
-		}
-	}
-	return message
+	return secret.NewSet(shortest, secrets...)
 }
