@@ -6,13 +6,19 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/readback/readback/activities/conformance"
 	"github.com/readback/readback/internal/testkit/bench"
 )
 
 func TestFilesConform(t *testing.T) {
 	b, root := newFileBench(t)
-	conformance.Run(t, conformance.Suite{Connection: b.Connection, Fixtures: map[string]conformance.Fixture{
+	faults := map[string]conformance.Fault{"no root": {Start: func(t *testing.T, _ string) func() error {
+		require.NoError(t, os.Rename(root, root+".away"))
+		return func() error { return os.Rename(root+".away", root) }
+	}}}
+	conformance.Run(t, conformance.Suite{Connection: b.Connection, Faults: faults, Fixtures: map[string]conformance.Fixture{
 		"write": func(_ *testing.T, text string) conformance.Case {
 			path := rand.Text() + "/nested/file"
 			return conformance.Case{

@@ -53,7 +53,7 @@ func (p FilePath) Clean() string { return filepath.ToSlash(filepath.Clean(p.Path
 // Write holds the arguments of file.write.
 type Write struct {
 	FilePath
-	Content string `json:"content" jsonschema:"the whole of the file, written as UTF-8"`
+	Content string `json:"content" jsonschema:"the whole of the file; a new one is UTF-8"`
 }
 
 // Reader reads the files below one directory.
@@ -86,11 +86,11 @@ func (f Reader) Check(context.Context) error {
 }
 
 // VerifyWrite is the [evidence.Verifier] of file.write. It compares digests.
-func (f Reader) VerifyWrite(_ context.Context, w evidence.Write[Write]) (evidence.Observation, error) {
-	content := []byte(w.Args.Content)
-	seen := evidence.Observation{Expected: task.ValueOf(digest{
-		Path: w.Args.Clean(), Size: int64(len(content)), SHA256: fmt.Sprintf("%x", sha256.Sum256(content)),
-	})}
+func (f Reader) VerifyWrite(ctx context.Context, w evidence.Write[Write]) (evidence.Observation, error) {
+	expect := func(content []byte) task.Value {
+		return task.ValueOf(digest{Path: w.Args.Clean(), Size: int64(len(content)), SHA256: fmt.Sprintf("%x", sha256.Sum256(content))})
+	}
+	seen := evidence.Observation{Expected: expect([]byte(w.Args.Content))}
 	file, err := f.open(w.Args.FilePath)
 	if known, ok := errors.AsType[*evidence.Error](err); ok && known.Kind != evidence.Denied {
 		return seen, nil // whatever is at that path, it is no file of the root's
@@ -98,8 +98,13 @@ func (f Reader) VerifyWrite(_ context.Context, w evidence.Write[Write]) (evidenc
 		return seen, err
 	}
 	defer func() { _ = file.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // That ends the digest of a huge file.
+	content, err := w.Args.EncodeLike(file)
+	if err != nil {
+		return seen, err
+	}
 	state, err := f.digest(w.Args.FilePath, file)
-	seen.Found = []evidence.Object{state.object()}
+	seen.Expected, seen.Found = expect(content), []evidence.Object{state.object()}
 	return seen, err
 }
 
