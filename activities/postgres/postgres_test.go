@@ -58,8 +58,10 @@ func TestPostgresConforms(t *testing.T) {
 					return conformance.Case{Args: args(text), Other: args("other"), Effects: func() int { return count(t, "notes", id, text) }}
 				}
 			}
+			proxied, faults := faultyProxy(t, url)
 			conformance.Run(t, conformance.Suite{
-				Connection: bench.OpenSystem(t, postgres.New, postgres.Config{URL: url, KeyTable: keyTable}).Connection,
+				Faults:     faults,
+				Connection: bench.OpenSystem(t, postgres.New, postgres.Config{URL: proxied, KeyTable: keyTable}).Connection,
 				Fixtures: map[string]conformance.Fixture{
 					"insert": row(false), "upsert": row(false), "update": row(true),
 					"delete": func(t *testing.T, text string) conformance.Case {

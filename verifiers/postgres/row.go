@@ -16,18 +16,28 @@ import (
 // maxPostgresCopies bounds the rows that are read for one key.
 const maxPostgresCopies = 10
 
-// VerifyRow is the [evidence.Verifier] of insert, upsert and update. The server turns
+// VerifyRow is the [evidence.Verifier] of update. The server turns
 // both the arguments and the row into JSON through the columns' types, so two
 // spellings of one value compare equal. A type's own = would be too kind: it
 // can ignore letter case, or take two boxes of one area to be the same.
 func (p Reader) VerifyRow(ctx context.Context, w evidence.Write[Row]) (evidence.Observation, error) {
-	row := w.Args
+	return p.verifyRow(ctx, w.Args, w.Args.Plan)
+}
+
+// VerifyUniqueRow is [Reader.VerifyRow] for insert and upsert, which go by [Row.PlanUnique].
+func (p Reader) VerifyUniqueRow(ctx context.Context, w evidence.Write[Row]) (evidence.Observation, error) {
+	return p.verifyRow(ctx, w.Args, w.Args.PlanUnique)
+}
+
+type planner func(context.Context, Querier) (Plan, error)
+
+func (p Reader) verifyRow(ctx context.Context, row Row, planner planner) (evidence.Observation, error) {
 	asked := row.Values
 	if len(asked) == 0 {
 		asked = row.Key
 	}
 	seen := evidence.Observation{Expected: task.ValueOf(asked)}
-	plan, err := p.plan(ctx, row)
+	plan, err := p.plan(ctx, planner)
 	if err != nil {
 		return seen, unlessImpossible(err)
 	}
@@ -55,7 +65,7 @@ func (p Reader) VerifyRow(ctx context.Context, w evidence.Write[Row]) (evidence.
 func (p Reader) VerifyDelete(ctx context.Context, w evidence.Write[PostgresKey]) (evidence.Observation, error) {
 	gone := task.ValueOf(map[string]bool{"exists": false})
 	seen := evidence.Observation{Expected: gone}
-	plan, err := p.plan(ctx, Row{PostgresKey: w.Args})
+	plan, err := p.plan(ctx, Row{PostgresKey: w.Args}.Plan)
 	if err != nil {
 		return seen, unlessImpossible(err)
 	}
@@ -71,9 +81,9 @@ func (p Reader) VerifyDelete(ctx context.Context, w evidence.Write[PostgresKey])
 	return seen, err
 }
 
-func (p Reader) plan(ctx context.Context, row Row) (plan Plan, err error) {
+func (p Reader) plan(ctx context.Context, planner planner) (plan Plan, err error) {
 	err = p.Primary.within(ctx, func(tx pgx.Tx) (err error) {
-		plan, err = row.Plan(ctx, tx)
+		plan, err = planner(ctx, tx)
 		return err
 	})
 	return plan, postgresError(err)
@@ -97,7 +107,7 @@ func (p Plan) params() [][]byte { return [][]byte{[]byte(p.Param)} }
 
 // find returns the rows that have the key. It returns none only if there are none.
 func (p Plan) find(ctx context.Context, tx pgx.Tx, columns string) ([]task.Value, error) {
-	query := fmt.Sprintf("SELECT %s FROM %s AS t, %s WHERE %s LIMIT %d", columns, p.Table, p.Source, p.Match, maxPostgresCopies)
+	query := fmt.Sprintf("SELECT %s FROM %s AS t WHERE %s LIMIT %d", columns, p.Table, p.Match, maxPostgresCopies)
 	rows, err := jsonRows(ctx, tx, query, maxPostgresCopies, p.params())
 	if err != nil || len(rows) > 0 {
 		return rows, err

@@ -77,15 +77,40 @@ type Plan struct {
 	Key, Values []string
 	// Source is a FROM item named r, which gives each value its column's type.
 	Source string
-	// Match is the condition that joins t to r by key.
+	// Match is the condition that t has the key. It needs no other FROM item.
 	Match string
 	Param string
 	// Unique means that a unique index allows only one row with the key.
 	Unique bool
+	// Conditional means that this index is partial or on expressions, and so may leave a row out.
+	Conditional bool
 
 	// name is the table as a task would name it, with its schema only if it needs one.
-	name  string
-	types map[string]string
+	name     string
+	keyNames []string
+	types    map[string]string
+	origins  map[string]Origin
+}
+
+// Origin says how the server fills a column that it does not let a write set.
+type Origin string
+
+// The origins.
+const (
+	// Identity is GENERATED ALWAYS AS IDENTITY.
+	Identity Origin = "identity"
+	// Generated is computed from other columns.
+	Generated Origin = "generated"
+)
+
+// KeyWithout is Key without the columns that have one of the origins.
+func (p Plan) KeyWithout(origins ...Origin) (key []string) {
+	for i, name := range p.keyNames {
+		if !slices.Contains(origins, p.origins[name]) {
+			key = append(key, p.Key[i])
+		}
+	}
+	return key
 }
 
 // columns gives each column's type without its length or scale, and
@@ -93,10 +118,11 @@ type Plan struct {
 // asked for, and differs from what is stored.
 const columns = `
 	WITH RECURSIVE c AS (
-		SELECT attname, atttypid AS type FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
-		UNION ALL SELECT attname, typbasetype FROM c JOIN pg_type ON oid = type WHERE typtype = 'd')
+		SELECT attname, atttypid AS type, CASE WHEN attgenerated <> '' THEN 'generated' WHEN attidentity = 'a' THEN 'identity' ELSE '' END AS origin
+		FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
+		UNION ALL SELECT attname, typbasetype, origin FROM c JOIN pg_type ON oid = type WHERE typtype = 'd')
 	SELECT attname::text, CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname::text
-		ELSE format('%s.%I', typnamespace::regnamespace, typname) END
+		ELSE format('%s.%I', typnamespace::regnamespace, typname) END, origin
 	FROM c JOIN pg_type ON oid = type WHERE typtype <> 'd'`
 
 const table = `
@@ -110,7 +136,7 @@ const table = `
 
 // Plan looks the table up. An [evidence.Invalid] error means that it can hold no such row.
 func (r Row) Plan(ctx context.Context, db Querier) (Plan, error) {
-	plan := Plan{types: map[string]string{}}
+	plan := Plan{types: map[string]string{}, origins: map[string]Origin{}}
 	name, err := Name(r.Table)
 	if err != nil {
 		return plan, err
@@ -126,9 +152,12 @@ func (r Row) Plan(ctx context.Context, db Querier) (Plan, error) {
 		// A view may hide a row that exists, and then a delete would be matched.
 		return plan, evidence.Errorf(evidence.Invalid, "not_a_table", "%s is not a table; write to it with exec and a verify", name)
 	}
-	var column, kind string
+	var column, kind, origin string
 	rows, _ := db.Query(ctx, columns, plan.Table) // the rows carry the error
-	if _, err := pgx.ForEachRow(rows, []any{&column, &kind}, func() error { plan.types[column] = kind; return nil }); err != nil {
+	if _, err := pgx.ForEachRow(rows, []any{&column, &kind, &origin}, func() error {
+		plan.types[column], plan.origins[column] = kind, Origin(origin)
+		return nil
+	}); err != nil {
 		return plan, postgresError(err)
 	}
 	return plan, plan.fill(r)
@@ -151,20 +180,31 @@ func (p *Plan) fill(r Row) error {
 		if text, _ := all[name].Text(); kind == "timestamp" && endsInOffset.MatchString(text) {
 			return evidence.Errorf(evidence.Invalid, "offset_dropped", "%s is a timestamp without time zone, which would silently drop the offset of %s", name, text)
 		}
-		if !strings.Contains(kind, ".") {
-			kind = pgx.Identifier{"pg_catalog", kind}.Sanitize() // bare, bit and char would mean a length of 1
-		}
-		definitions = append(definitions, column+" "+kind)
+		definitions = append(definitions, column+" "+p.typeOf(name))
 		if r.Key[name].IsZero() {
 			p.Values = append(p.Values, column)
 			continue
 		}
-		p.Key = append(p.Key, column)
-		conditions = append(conditions, fmt.Sprintf("t.%s::%s = r.%[1]s", column, kind))
+		p.Key, p.keyNames = append(p.Key, column), append(p.keyNames, name)
 	}
 	p.Source = "jsonb_to_record($1::text::jsonb) AS r(" + strings.Join(definitions, ", ") + ")"
+	for _, name := range p.keyNames {
+		conditions = append(conditions, p.equals(name))
+	}
 	p.Match, p.Param = strings.Join(conditions, " AND "), task.ValueOf(all).String()
 	return nil
+}
+
+func (p Plan) typeOf(name string) string {
+	if kind := p.types[name]; !strings.Contains(kind, ".") {
+		return pgx.Identifier{"pg_catalog", kind}.Sanitize() // bare, bit and char would mean a length of 1
+	}
+	return p.types[name]
+}
+
+// equals keeps r in a subquery, so that an index's own SQL can name t's columns bare.
+func (p Plan) equals(name string) string {
+	return fmt.Sprintf("t.%s::%s = (SELECT r.%[1]s FROM %[3]s)", pgx.Identifier{name}.Sanitize(), p.typeOf(name), p.Source)
 }
 
 // columns is a select list of the named columns of t or r.
