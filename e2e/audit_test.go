@@ -274,10 +274,13 @@ func TestAnAuditKnowsUndoneAndAdoptedWrites(t *testing.T) {
 	assert.Equal(t, auditClasses{holder.ID + "/charge/0": task.AuditSkipped}, auditWeek(t, w, 0).classes())
 
 	require.Equal(t, task.StatusRejected, holder.Answer(request, task.DecisionReject).Wait().Status)
+	require.Empty(t, w.Stripe.Refunds(""), "the adopter relies on the charge")
+	alone := w.Start(strings.Replace(holder.Source, "order-7", "order-8", 1))
+	require.Equal(t, task.StatusRejected, alone.Answer(alone.Request("confirm"), task.DecisionReject).Wait().Status)
 	require.Len(t, w.Stripe.Refunds(""), 1)
-	result := auditWeek(t, w, 3)
-	assert.Equal(t, auditClasses{holder.ID + "/charge/0": task.AuditSuperseded, adopter.ID + "/charge/0": task.AuditDrifted}, result.classes())
-	assert.Equal(t, 1, result.Counts[task.AuditTrue], "the undo itself")
+	result := auditWeek(t, w, 0)
+	assert.Equal(t, auditClasses{alone.ID + "/charge/0": task.AuditSuperseded}, result.classes())
+	assert.Equal(t, 3, result.Counts[task.AuditTrue], "the shared charge twice, and the undo itself")
 }
 
 func TestAnAuditRunsOnASchedule(t *testing.T) {

@@ -88,9 +88,10 @@ func TestAResumeAfterStripeHasForgottenTheKey(t *testing.T) {
 	k.Restart().Completes()
 	assert.Len(t, w.Stripe.Charges(""), 1)
 
-	// Even with the ledger gone too, money is looked up before its first send.
+	// Even with the ledger gone too, and a task queue that shows no earlier run, money is looked up before its first send.
 	first.Stop()
 	w.Env["READBACK_LEDGER"] += ".new"
+	w.Queue += "-new"
 	w.Worker()
 	k.Restart().Completes()
 	assert.Equal(t, 1, w.Faults.Requests(stripe.OpCharge, ""))

@@ -69,3 +69,34 @@ type Money struct {
 	Amount   int64  `json:"amount"`
 	Currency string `json:"currency"`
 }
+
+// Loosens names the bounds that b raises above those of old, or removes.
+func (b Budget) Loosens(old Budget) []string {
+	var names []string
+	compare := func(name string, was, is *int64) {
+		if was != nil && (is == nil || *is > *was) {
+			names = append(names, name)
+		}
+	}
+	bound := func(n int64) *int64 {
+		if n == 0 {
+			return nil
+		}
+		return &n
+	}
+	compare("time", bound(int64(old.Time)), bound(int64(b.Time)))
+	compare("attempts", new(int64(old.SendsPerStep())), new(int64(b.SendsPerStep())))
+	if old.Money != nil && b.Money == nil {
+		names = append(names, "money")
+	} else if old.Money != nil {
+		for _, currency := range SortedKeys(b.Money) {
+			compare("money."+currency, new(old.Money[currency]), new(b.Money[currency]))
+		}
+	}
+	compare("tokens", bound(old.Tokens), bound(b.Tokens))
+	compare("cost", bound(int64(old.Cost)), bound(int64(b.Cost)))
+	compare("turns", new(int64(old.TurnLimit())), new(int64(b.TurnLimit())))
+	compare("privacy.records", old.Privacy.Records, b.Privacy.Records)
+	compare("privacy.bytes", old.Privacy.Bytes, b.Privacy.Bytes)
+	return names
+}

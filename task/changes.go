@@ -48,6 +48,23 @@ func (t Task) ChangesFrom(pinned Task, claimed []string) Problems {
 	return c.problems
 }
 
+// SameWork reports whether two contracts have the same steps, checks and gates,
+// and the same values for the inputs that those use.
+func (t Task) SameWork(other Task) bool {
+	work := func(t Task) Value {
+		uses := usesOfAll(Step{Steps: slices.Concat(t.Steps, t.Accept, t.Finally), Approve: t.Confirm})
+		return ValueOf(Task{Inputs: Scope{Inputs: t.Inputs}.Only(uses).Inputs, Steps: t.Steps, Accept: t.Accept, Confirm: t.Confirm, Finally: t.Finally})
+	}
+	return work(t) == work(other)
+}
+
+// OnlyReads reports whether the contract has no write and no agent.
+func (t Task) OnlyReads() bool {
+	only := true
+	t.eachStep(func(s placedStep) { only = only && s.Kind() != KindWrite && s.Kind() != KindAgent })
+	return only
+}
+
 const (
 	restoreAdvice = "put it back, or start the task under a new ID"
 	dropAdvice    = "put it back; to go on without it, resume with drop"

@@ -37,9 +37,9 @@ type Situation struct {
 	// Outdated means that the step, decided afresh, would no longer be this write.
 	Outdated bool
 
-	// ChangeAllowed is [Change.Allowed] of a write that was verified. ChangeKnown
-	// means that the task explains the change or has seen it before, so it is no stale read.
-	ChangeAllowed, ChangeKnown bool
+	// These describe the [Change] of a write that was verified, and when it was first seen.
+	ChangeAllowed, ChangeExplained bool
+	ChangeSeenAt                   time.Time
 }
 
 // Move is what to do next about a write.
@@ -276,14 +276,18 @@ func (s Situation) undecided() Move {
 // drifted follows a write that matched once and no longer does. It is never sent again.
 func (s Situation) drifted() Move {
 	switch {
-	case s.ChangeAllowed && (s.ChangeKnown || s.Finding.Verdict == VerdictMismatch):
+	case s.ChangeAllowed && (s.ChangeExplained || s.Finding.Verdict == VerdictMismatch):
 		return Move{Action: ActionNoteChange}
 	case s.Finding.Verdict == VerdictMismatch:
 		return s.stop(StatusFailed, "it was verified and has changed since: "+s.Finding.differences())
 	case s.Finding.Verdict != VerdictAbsent:
 		return s.undecided()
 	}
-	if move, wait := s.reread(s.Since, min(s.Settle, staleRead)); wait {
+	missingSince := s.Since
+	if s.ChangeAllowed {
+		missingSince = s.ChangeSeenAt
+	}
+	if move, wait := s.reread(missingSince, min(s.Settle, staleRead)); wait {
 		return move
 	}
 	if s.ChangeAllowed {

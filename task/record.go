@@ -42,7 +42,7 @@ type Record struct {
 	StartedAt time.Time `json:"started_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 	// Replayed means that this run did nothing, and gives the record of an
-	// earlier one. CompletedAt is when that one completed.
+	// earlier completion. CompletedAt is when the task completed.
 	Replayed    bool      `json:"replayed,omitempty"`
 	CompletedAt time.Time `json:"completed_at,omitzero"`
 }

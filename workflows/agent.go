@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,8 +14,8 @@ import (
 // agent carries out the moves that come of a model's replies, until the checks
 // pass. It keeps no state: a move that is left for any reason, continue-as-new
 // or the end of the run, is the first that the ledger gives the next time.
-func (r *run) agent(ctx workflow.Context, name string, step task.Step, scope task.Scope) (task.Result, error) {
-	a := acting{run: r, name: name, step: step, scope: scope}
+func (s *steps) agent(ctx workflow.Context, name string, step task.Step, scope task.Scope) (achievement, *detour) {
+	a, c := acting{steps: s, name: name, step: step, scope: scope}, s.control
 	uses := task.UsesOf(task.ValueOf(step.Agent.Instructions))
 	for _, tool := range step.Agent.Tools {
 		uses = uses.And(task.UsesOf(tool.Fixed)).And(task.UsesOfExpressions(tool.Allow))
@@ -25,33 +24,36 @@ func (r *run) agent(ctx workflow.Context, name string, step task.Step, scope tas
 		// If one of their inputs changes, an earlier pass no longer counts.
 		uses = uses.And(task.UsesOf(task.ValueOf(check))).And(task.UsesOfExpressions(check.If, check.Expect))
 	}
-	next, err := book(ctx, wire.OpenAgent, wire.OpenAgentInput{Pin: r.Pin, Step: name, Agent: *step.Agent, Sources: r.sources(scope, uses)})
-	for err == nil {
+	next, d := callLocally(ctx, c, wire.OpenAgent, wire.OpenAgentInput{Pin: c.Pin, Step: name, Agent: *step.Agent, Sources: sourcesOf(c.contract(), scope, uses)})
+	for d == nil {
 		a.show(next)
 		if next.Stop != nil {
-			return task.Result{}, next.Stop
+			return achievement{}, stopWith(next.Stop)
 		} else if next.Move.Kind == wire.MoveFinish {
-			return next.Move.Result, nil
+			if len(step.Agent.Until) > 0 {
+				s.report.Obligations.substantiate(name)
+			}
+			return met(next.Move.Result), nil
 		}
-		in := wire.AdvanceInput{MoveInput: wire.MoveInput{Pin: r.Pin, Step: name, Number: next.Move.Number}}
-		if in.Report, err = a.carryOut(ctx, next, in.MoveInput); err == nil {
-			next, err = book(ctx, wire.AdvanceAgent, in)
+		in := wire.AdvanceInput{MoveInput: wire.MoveInput{Pin: c.Pin, Step: name, Number: next.Move.Number}}
+		if in.Report, d = a.carryOut(ctx, next, in.MoveInput); d == nil {
+			next, d = callLocally(ctx, c, wire.AdvanceAgent, in)
 		}
 	}
-	return task.Result{}, err
+	return achievement{}, d
 }
 
 // acting is an agent step in one run.
 type acting struct {
-	*run
+	steps *steps
 	name  string
 	step  task.Step
 	scope task.Scope
 }
 
 func (a acting) show(next wire.Advanced) {
-	a.Spent.ModelSpend = next.Spent
-	a.Journal.change(a.name, func(e *entry) {
+	a.steps.control.Spent.ModelSpend = next.Spent
+	a.steps.report.Journal.change(a.name, func(e *entry) {
 		e.Model, e.Turns, e.Output = a.step.Agent.Model, next.Turns, next.Output
 		if next.Claims != nil {
 			e.Claims = next.Claims
@@ -59,119 +61,111 @@ func (a acting) show(next wire.Advanced) {
 	})
 }
 
-func (a acting) carryOut(ctx workflow.Context, next wire.Advanced, in wire.MoveInput) (report *wire.Report, err error) {
+func (a acting) carryOut(ctx workflow.Context, next wire.Advanced, in wire.MoveInput) (*wire.Report, *detour) {
 	// A write may have a request in flight from before, which is read back whatever has happened since.
 	if next.Move.Kind == wire.MoveWrite {
-		return a.writeFor(ctx, next.Move)
+		return a.write(ctx, next.Move)
 	}
-	if err := cmp.Or(a.allowed(wire.RoleStep), a.inTime(ctx, wire.RoleStep)); err != nil {
-		return nil, err
+	c := a.steps.control
+	if d := cmp.Or(c.mayStart(wire.RoleStep), c.inTime(ctx, wire.RoleStep)); d != nil {
+		return nil, d
 	}
 	switch next.Move.Kind {
 	case wire.MoveThink:
 		in.Timeout = modelTimeout(a.step)
-		_, err = consult(ctx, a.run, a.step, wire.AskModel, in, fmt.Sprintf("%s, turn %d: ask %s", a.name, next.Turns+1, a.step.Agent.Model))
-		if errors.Is(err, errInterrupted) {
-			err = nil // The next pass learns what the request was charged, and then meets the cancel.
+		_, d := consult(ctx, c, wire.RoleStep, a.step, wire.AskModel, in, fmt.Sprintf("%s, turn %d: ask %s", a.name, next.Turns+1, a.step.Agent.Model))
+		if d.endsAs(task.StatusCancelled) && c.cancelled() {
+			return nil, nil // The next pass learns what the request was charged, and then meets the cancel.
 		}
-		return nil, err
+		return nil, d
 	case wire.MoveRead:
-		return nil, a.readFor(ctx, a.step.Agent.Tools[next.Move.Tool], in)
+		return nil, a.read(ctx, a.step.Agent.Tools[next.Move.Tool], in)
 	case wire.MoveAsk:
-		return a.askFor(ctx, next.Move)
+		return a.ask(ctx, next.Move)
 	default:
 		return a.check(ctx, next.Move)
 	}
 }
 
-func (a acting) readFor(ctx workflow.Context, tool task.Tool, in wire.MoveInput) error {
+func (a acting) read(ctx workflow.Context, tool task.Tool, in wire.MoveInput) *detour {
+	c := a.steps.control
 	in.Timeout = cmp.Or(tool.Timeout, task.Duration(task.DefaultTimeout))
-	reading, err := call(ctx, wire.ReadForAgent, in, fmt.Sprintf("read for %s: %s", a.name, tool.Use), wire.ReadTimeout(in.Timeout))
-	if err != nil || reading.Busy == 0 {
-		return err
+	reading, d := call(ctx, c, wire.ReadForAgent, in, fmt.Sprintf("read for %s: %s", a.name, tool.Use), wire.ReadTimeout(in.Timeout))
+	if d != nil || reading.Busy == 0 {
+		return d
 	}
-	return a.pause(ctx, wire.RoleStep, reading.Busy.Std(), "room within the connection's limits", nil)
+	return c.pause(ctx, wire.RoleStep, reading.Busy.Std(), waitingForRoom, never)
 }
 
-// writeFor makes a write as any step would. The model hears only of those that
+// write makes a write as any step would. The model hears only of those that
 // matched, failed or were denied by policy. Anything else ends the run, so a
 // write that is unknown is followed by no other.
-func (a acting) writeFor(ctx workflow.Context, move wire.Move) (*wire.Report, error) {
-	if wire.Within(move.Write, a.begun.Dropped) {
+func (a acting) write(ctx workflow.Context, move wire.Move) (*wire.Report, *detour) {
+	if a.steps.control.dropped(move.Write) {
 		return &wire.Report{Failure: wire.Stopf(task.StatusBlocked, task.CodeStopped, "a person has dropped this write; do not make it again")}, nil
 	}
-	tool := a.step.Agent.Tools[move.Tool]
+	tool, journal := a.step.Agent.Tools[move.Tool], &a.steps.report.Journal
 	step := task.Step{
 		Action: tool.Use, Approve: tool.Approve, Once: tool.Once, Verify: tool.Verify, Timeout: tool.Timeout, Settle: tool.Settle,
 		OnConflict: &task.OnConflict{},
 	}
-	a.Journal.open(move.Write, step, wire.RoleStep)
-	_, err := a.write(ctx, job{name: move.Write, role: wire.RoleStep, step: step, scope: a.scope, args: &move.Args})
-	if errors.Is(err, errRedo) {
+	journal.open(move.Write, step, wire.RoleStep)
+	_, d := a.steps.writer.write(ctx, job{name: move.Write, role: wire.RoleStep, step: step, scope: a.scope, args: &move.Args})
+	if d.leadsTo(toEarlierRead) {
 		// The model decides again, and that is a write of its own.
-		delete(a.Redos, move.Write)
-		delete(a.Grants, move.Write)
-		err = wire.Stopf(task.StatusFailed, task.CodeConflict, "the target has changed since it was read; decide again from its fresh state")
+		a.steps.writer.forget(move.Write)
+		d = stopf(task.StatusFailed, task.CodeConflict, "the target has changed since it was read; decide again from its fresh state")
 	}
-	switch err = a.settle(move.Write, err); {
-	case err == nil:
-		a.Journal.change(move.Write, func(e *entry) { e.State = task.StepDone })
+	switch d = journal.markStopped(move.Write, d); {
+	case d == nil:
 		return &wire.Report{}, nil
-	case stopOf(err).Status == task.StatusFailed, stopOf(err).Status == task.StatusBlocked && stopOf(err).Code == task.CodePolicy:
-		return &wire.Report{Failure: stopOf(err)}, nil
+	case d.leadsTo(toEnding) && d.stop.Step != move.Write:
+		return nil, d // An earlier write has changed during a wait, which no further call can mend.
+	case d.endsAs(task.StatusFailed), d.endsAs(task.StatusBlocked) && d.stop.Code == task.CodePolicy:
+		return &wire.Report{Failure: d.stop}, nil
 	default:
-		return nil, err
+		return nil, d
 	}
 }
 
-// askFor passes a question on. The answer goes to the model and approves no write.
-func (a acting) askFor(ctx workflow.Context, move wire.Move) (*wire.Report, error) {
+// ask passes a question on. The answer goes to the model and approves no write.
+func (a acting) ask(ctx workflow.Context, move wire.Move) (*wire.Report, *detour) {
 	question := "The model asks: " + move.Question
-	request := ask{step: a.name, question: question, shown: a.standing(), covers: task.ValueOf(move), scope: a.scope}
+	request := ask{step: a.name, question: question, shown: a.steps.report.soFar(), covers: task.ValueOf(move), scope: a.scope}
 	request.shown.Unresolved = slices.Concat([]string{question}, request.shown.Unresolved)
-	answer, err := a.ask(ctx, request, *a.step.Agent.Ask)
-	if err != nil {
-		return nil, err
+	grants, d := a.steps.gates.approve(ctx, request, ownNeed(*a.step.Agent.Ask))
+	if d != nil {
+		return nil, d
 	}
-	return &wire.Report{Answer: &answer}, a.recheck(ctx)
+	return &wire.Report{Answer: &grants[0].Approval}, a.steps.proof.recheck(ctx)
 }
 
 // check is all that the model's "done" sets off: a look at the writes that did
 // not match, and then until. No judge is asked once anything has failed.
-func (a acting) check(ctx workflow.Context, move wire.Move) (*wire.Report, error) {
+func (a acting) check(ctx workflow.Context, move wire.Move) (*wire.Report, *detour) {
 	report := new(wire.Report)
-	unmet := func(err error) error {
-		if stop := stopOf(err); stop != nil && stop.Status == task.StatusFailed {
-			report.Unmet = append(report.Unmet, stop.Message)
+	tellModel := func(d *detour) *detour {
+		if d.endsAs(task.StatusFailed) {
+			report.Unmet = append(report.Unmet, d.stop.Message)
 			return nil
 		}
-		return err
+		return d
 	}
-	if err := unmet(a.rereadAll(ctx, wire.ListInput{Doubtful: true})); err != nil {
-		return nil, err
+	if d := tellModel(a.steps.proof.rereadDoubtful(ctx, a.name)); d != nil {
+		return nil, d
 	}
 	f := frame{role: wire.RoleStep, check: true, local: map[string]task.Result{a.step.ID: move.Result}}
 	for _, check := range a.step.Agent.Until {
 		if check.Kind() == task.KindJudge && len(report.Unmet) > 0 {
 			continue
 		}
-		err := a.run.step(ctx, f, check)
-		if err == nil && !f.local[check.ID].Skipped {
+		d := a.steps.run(ctx, f, check)
+		if d == nil && !f.local[check.ID].Skipped {
 			report.Passed = append(report.Passed, check.ID)
 		}
-		if err := unmet(err); err != nil {
-			return nil, err
+		if d := tellModel(d); d != nil {
+			return nil, d
 		}
 	}
 	return report, nil
-}
-
-// excused reports whether an entry is a write that stopped, and that its agent
-// then did without. The agent's checks have seen to it that no wrong effect stands.
-func (j *journal) excused(e *entry) bool {
-	if e.State != task.StepStopped {
-		return false
-	}
-	owner := j.find(wire.Root(e.ID))
-	return owner != nil && owner.Kind == task.KindAgent && owner.State == task.StepDone
 }

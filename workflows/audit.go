@@ -30,7 +30,7 @@ func auditWorkflow(ctx workflow.Context, request converter.RawValue, pin wire.Pi
 	// A cancel takes effect between batches, so that what was read is kept.
 	steady, _ := workflow.NewDisconnectedContext(ctx)
 
-	progress, err := call(steady, wire.OpenAudit, wire.OpenAuditInput{Pin: pin, Request: request.Payload().GetData(), Origin: info.FirstRunID}, "", auditTime)
+	progress, err := executeWithRetries(steady, wire.OpenAudit, wire.OpenAuditInput{Pin: pin, Request: request.Payload().GetData(), Origin: info.FirstRunID}, "", auditTime)
 	if err != nil {
 		return task.AuditSummary{}, err
 	} else if len(progress.Problems) > 0 {
@@ -43,7 +43,7 @@ func auditWorkflow(ctx workflow.Context, request converter.RawValue, pin wire.Pi
 			return task.AuditSummary{}, workflow.NewContinueAsNewError(ctx, task.AuditWorkflowType, request, pin)
 		}
 		workflow.SetCurrentDetails(ctx, describeAudit(progress.Summary))
-		if progress, err = call(steady, wire.AuditBatch, pin, "", auditTime); err != nil {
+		if progress, err = executeWithRetries(steady, wire.AuditBatch, pin, "", auditTime); err != nil {
 			return task.AuditSummary{}, err
 		}
 		if progress.Pause > 0 {
@@ -51,7 +51,7 @@ func auditWorkflow(ctx workflow.Context, request converter.RawValue, pin wire.Pi
 		}
 	}
 
-	if progress, err = call(steady, wire.EndAudit, pin, "", ledgerTime); err != nil {
+	if progress, err = executeWithRetries(steady, wire.EndAudit, pin, "", ledgerTime); err != nil {
 		return task.AuditSummary{}, err
 	}
 	summary := progress.Summary
@@ -72,5 +72,5 @@ func describeAudit(s task.AuditSummary) string {
 
 // auditData moves one page between a command and the ledger.
 func auditData(ctx workflow.Context, in wire.AuditDataInput) (wire.AuditPage, error) {
-	return book(ctx, wire.AuditData, in)
+	return executeLocally(ctx, wire.AuditData, in)
 }

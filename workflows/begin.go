@@ -3,8 +3,9 @@ package workflows
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -17,98 +18,148 @@ type handover struct {
 	Continued task.Value `json:"continued"`
 }
 
-// begin opens the run. It returns a record if there is nothing to do.
-func (r *run) begin(ctx workflow.Context, input []byte) (*task.Record, error) {
-	in := wire.BeginInput{Document: input, Origin: r.info.OriginalRunID}
+// begin opens the run in the ledger, and returns the state that it was handed,
+// if any. Engine 1 issued the same commands up to here.
+func (r *run) begin(ctx workflow.Context, input []byte) (task.Value, error) {
+	c := &r.Control
+	in := wire.BeginInput{Engine: wire.Engine, Cron: c.info.CronSchedule != "", Document: input, Origin: c.info.OriginalRunID}
 	var handed handover
-	if r.info.ContinuedExecutionRunID != "" && decodeJSON(input, &handed) == nil && !handed.Continued.IsZero() {
+	if c.info.ContinuedExecutionRunID != "" && decodeJSON(input, &handed) == nil && !handed.Continued.IsZero() {
 		// Until the ledger vouches for it, this state only answers queries.
-		if err := decodeJSON([]byte(handed.Continued.String()), &r.state); err != nil {
-			return nil, err
+		if err := r.restore(handed.Continued); err != nil {
+			return task.Value{}, err
 		}
-		in.Pin, in.Document, in.Previous, in.Handover = r.Pin, nil, r.info.ContinuedExecutionRunID, handed.Continued.Digest()
+		in.Pin, in.Document, in.Previous, in.Handover = c.Pin, nil, c.info.ContinuedExecutionRunID, handed.Continued.Digest()
 	}
-	if err := r.listen(ctx); err != nil {
-		return nil, err
+	if err := c.inbox.Listen(ctx); err != nil {
+		return task.Value{}, err
 	}
 	var err error
-	if r.begun, err = book(ctx, wire.Begin, in); err != nil {
-		return nil, err
+	c.begun, err = executeLocally(ctx, wire.Begin, in)
+	return handed.Continued, err
+}
+
+func (r *run) restore(state task.Value) (err error) {
+	var header struct {
+		Version int `json:"version"`
 	}
-	if !r.begun.Continued {
-		r.start(ctx)
+	data := []byte(state.String())
+	switch err = decodeJSON(data, &header); {
+	case err != nil:
+	case header.Version == 0:
+		err = r.restoreReleased(data)
+	case header.Version == stateVersion:
+		err = decodeJSON(data, r)
+	default:
+		// This fails the workflow task only, so a newer worker can take it.
+		panic(fmt.Sprintf("this task's state has version %d, and this worker knows versions up to %d", header.Version, stateVersion))
 	}
-	workflow.Go(ctx, r.serve)
-	if r.begun.Closed != nil {
-		return r.begun.Closed, nil
+	r.Control.openRequests = len(r.Gates.Questions)
+	return err
+}
+
+// start sets the run going, from the state that it was handed or from the ledger alone.
+func (r *run) start(ctx workflow.Context) {
+	c := &r.Control
+	if !c.begun.Continued {
+		r.startFromLedger(workflow.Now(ctx))
+	} else if r.Version < stateVersion {
+		r.takeOverReleased(workflow.Now(ctx))
 	}
-	for _, q := range r.Questions {
+	if resume := c.begun.Resume; resume != nil && !c.begun.Continued {
+		r.Report.note(ctx, "resumed by %s (%s): %s", c.begun.Resumer.By, c.begun.Resumer.Proof, task.ValueOf(resume))
+	}
+	r.Version, r.Writer.recalls = stateVersion, c.begun.Again
+	workflow.Go(ctx, r.Gates.serve)
+	if c.begun.Closed != nil {
+		r.Report.final, r.Phase = c.begun.Closed, phaseEnded
+		return
+	}
+	for _, q := range r.Gates.Questions {
 		q.arm(ctx)
 	}
 	workflow.Go(ctx, r.watchCancel)
-	r.publish(ctx)
-	return nil, nil //nolint:nilnil // No record means that the run goes on.
+	r.Report.publish(ctx)
 }
 
-// start sets up a run that has nothing from its predecessor but what the ledger holds.
-func (r *run) start(ctx workflow.Context) {
-	begun, now := r.begun, workflow.Now(ctx)
-	r.state = state{
-		Pin: begun.Pin, Spent: begun.Spent, Began: now, Era: now, Rechecked: now,
-		Again: begun.Again, Revisit: begun.Again, Resumed: begun.Resume != nil,
-		Stop: cmp.Or(begun.Halt, begun.Undoing), Cancelled: begun.Halt != nil && begun.Halt.Status == task.StatusCancelled,
-	}
-	if earlier := begun.Earlier; earlier != nil {
-		r.Journal.inherit(*earlier)
-		// A run that is halted walks no steps, yet its record and its finally steps speak of them.
-		for _, step := range begun.Contract.Steps {
-			if len(earlier.Steps) == 0 || slices.Contains(earlier.Remaining, step.ID) {
-				break
-			}
-			r.Next++
-			if entry, _ := earlier.Step(step.ID); entry.State == task.StepSkipped {
-				r.remember(frame{}, step.ID, task.Result{Skipped: true})
-			} else {
-				r.remember(frame{}, step.ID, task.Result{Stored: step.ID})
-			}
-		}
+func (r *run) startFromLedger(now time.Time) {
+	old := r.Control
+	begun := old.begun
+	*r = run{Phase: phaseSteps, Control: control{
+		Pin: begun.Pin, Spent: begun.Spent, Timeline: newTimeline(now, begun.LastStamp),
+		Cancelled: begun.Halt != nil && begun.Halt.Status == task.StatusCancelled,
+		begun:     begun, info: old.info, outer: old.outer, inbox: old.inbox, countedTo: old.countedTo,
+	}}
+	r.connect()
+	r.Ending.Stop = cmp.Or(begun.Halt, begun.Undoing)
+	if t := &r.Control.Timeline; begun.Again {
+		t.PersonWait, t.LastUntraceable = t.Era, t.Era
+		t.doubt()
+		r.Proof.RecheckedAfter = t.Era // The walk reads each earlier write back as it comes to it.
 	}
 	if begun.Resume != nil {
-		r.note(ctx, "resumed by %s (%s): %s", begun.Resumer.By, begun.Resumer.Proof, task.ValueOf(begun.Resume))
+		r.Writer.resume(*begun.Resume)
+	}
+	if begun.Earlier != nil {
+		r.inherit(*begun.Earlier)
 	}
 }
 
-// crowded reports whether the history is long enough to be continued as new.
-// The floor keeps a run whose input alone is large from doing nothing else.
-func (r *run) crowded() bool {
-	const floor, events, bytes = 100, 4000, 3 << 20
-	length := r.info.GetCurrentHistoryLength()
-	return length > events || length > floor && (r.info.GetCurrentHistorySize() > bytes || r.info.GetContinueAsNewSuggested())
+// inherit takes over an earlier run's record. A run that is halted walks no
+// steps, yet its own record and its finally steps speak of them.
+func (r *run) inherit(earlier task.Record) {
+	r.Report.Journal.inherit(earlier)
+	if len(earlier.Steps) == 0 {
+		return
+	}
+	contract := r.Control.contract()
+	for _, step := range slices.Concat(contract.Steps, contract.Accept) {
+		entry, entered := earlier.Step(step.ID)
+		switch {
+		case slices.Contains(earlier.Remaining, step.ID), !entered && earlier.Omitted == 0:
+		case entry.State == task.StepSkipped:
+			r.Report.Obligations.set(step.ID, task.StandingSkipped)
+			r.Results.remember(frame{}, step.ID, task.Result{Skipped: true})
+		default:
+			r.Report.Obligations.set(step.ID, task.StandingMet)
+			r.Results.remember(frame{}, step.ID, task.Result{Stored: step.ID})
+		}
+	}
+}
+
+// watchCancel tells the ledger of a cancel at once. From then on it refuses
+// claims, also those of a stalled worker or of a run that comes from a reset.
+func (r *run) watchCancel(ctx workflow.Context) {
+	r.Control.outer.Done().Receive(ctx, nil)
+	if r.Report.final == nil {
+		r.Report.checkpoint(ctx, cancellation()) // If it fails the run is stale, and the next one finds the halt.
+	}
 }
 
 // handOver continues as new, once every signal has been dealt with.
 func (r *run) handOver(ctx workflow.Context) error {
-	for !r.stale {
+	c := &r.Control
+	for !c.stale {
 		r.drain(ctx)
-		r.tick(ctx)
-		r.Revisit, r.Cancelled = true, r.cancelled()
-		for _, q := range r.Questions {
+		c.countTime(ctx)
+		c.Cancelled = c.cancelled()
+		for _, q := range r.Gates.Questions {
 			q.Shown = task.Shown{} // It can be large, and is shown again when the step is re-entered.
 		}
-		handed, received := task.ValueOf(r.state), r.inbox.received
-		err := r.save(ctx, wire.SaveInput{Record: r.record(ctx), Handover: handed.Digest()})
-		if err != nil && !errors.Is(err, errStale) {
-			return err
+		handed, received := task.ValueOf(r), c.inbox.Received
+		_, d := r.Report.save(ctx, wire.SaveInput{Record: r.Report.record(ctx), Handover: handed.Digest()})
+		if d.leadsTo(toEnding) {
+			return d.stop
 		}
 		// Anything that came during the save is not in the state yet.
-		if err == nil && received == r.inbox.received && r.Cancelled == r.cancelled() && r.idle(ctx) {
+		if d == nil && received == c.inbox.Received && c.Cancelled == c.cancelled() && r.idle(ctx) {
 			return workflow.NewContinueAsNewError(ctx, task.WorkflowType, handover{Continued: handed})
 		}
 	}
-	r.withdraw(ctx, r.Questions...)
+	r.Gates.withdraw(ctx, r.Gates.Questions...)
 	r.drain(ctx)
 	// The ledger vouches for no such handover, so the next run starts from the ledger alone.
-	return workflow.NewContinueAsNewError(ctx, task.WorkflowType, handover{Continued: task.ValueOf(r.Pin)})
+	return workflow.NewContinueAsNewError(ctx, task.WorkflowType, handover{Continued: task.ValueOf(run{Version: stateVersion, Control: control{Pin: c.Pin}})})
 }
 
 // decodeJSON is deterministic: the order in which it fills a map cannot show.

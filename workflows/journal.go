@@ -31,19 +31,6 @@ const (
 	maxNote         = 500
 )
 
-// entry is one step in the journal.
-type entry struct {
-	task.StepRecord
-	Role wire.Role `json:"role,omitempty"`
-	// Stands means that the write has an effect, or may.
-	Stands bool `json:"stands,omitempty"`
-	// Evidence marks a read that was held to an expectation.
-	Evidence bool `json:"evidence,omitempty"`
-	// Size is what the entry adds to the journal's. Seen means that Omitted counts it already.
-	Size int  `json:"size,omitempty"`
-	Seen bool `json:"seen,omitempty"`
-}
-
 // find returns nil for a step that has no entry. Most look-ups are of the latest ones.
 func (j *journal) find(name string) *entry {
 	for i := len(j.Entries) - 1; i >= 0; i-- {
@@ -82,7 +69,7 @@ func (j *journal) change(name string, edit func(*entry)) {
 	}
 	e.Size = e.weight()
 	room := maxProvenBytes
-	if e.State == task.StepStopped || e.Kind != task.KindWrite && wire.Item(name) == "" {
+	if e.State == task.StepStopped || e.State == task.StepChangedSince || e.Kind != task.KindWrite && wire.Item(name) == "" {
 		room = maxJournalBytes
 	}
 	// A step that ends the task has no successor, so keeping it costs little.
@@ -96,8 +83,31 @@ func (j *journal) change(name string, edit func(*entry)) {
 	}
 }
 
-// mark makes a write the latest that matched.
-func (j *journal) mark(name string) {
+// markStopped enters why a step stopped, and names the step in the stop.
+func (j *journal) markStopped(name string, d *detour) *detour {
+	if !d.leadsTo(toEnding) {
+		return d
+	}
+	stop := *d.stop
+	j.change(name, func(e *entry) { e.State, e.Code, e.Message = task.StepStopped, stop.Code, stop.Message })
+	if stop.Step == "" {
+		stop.Step, stop.Message = name, name+": "+stop.Message
+	}
+	j.Failed = stop.Step
+	return stopWith(&stop)
+}
+
+func (j *journal) setState(name string, state task.StepState) {
+	j.change(name, func(e *entry) { e.State = state })
+}
+
+func (j *journal) remove(name string) {
+	j.setState(name, task.StepRunning) // That takes its size off.
+	j.Entries = slices.DeleteFunc(j.Entries, func(e *entry) bool { return e.ID == name })
+}
+
+// markLatest makes a write the latest that matched.
+func (j *journal) markLatest(name string) {
 	if e := j.find(name); e != nil {
 		j.Last = e.StepRecord
 	}
@@ -118,47 +128,7 @@ func (j *journal) inherit(earlier task.Record) {
 			}
 		})
 		if step.IdempotencyKey == string(earlier.IdempotencyKey) && step.Verification == task.VerdictMatched {
-			j.mark(step.ID)
+			j.markLatest(step.ID)
 		}
-	}
-}
-
-// weight is about what the entry adds to a record, in bytes.
-func (e *entry) weight() int {
-	const fieldNames = 300
-	size := fieldNames + 2*len(e.ID) + len(e.IdempotencyKey) + 3*len(e.ResultRef) + len(e.Message) + e.Expected.Size() + e.Observed.Size() + e.Output.Size()
-	if len(e.Diff)+len(e.Copies) > 0 || e.Model != "" {
-		size = max(size, task.ValueOf(e.StepRecord).Size())
-	}
-	return size
-}
-
-// show enters what a read found.
-func (e *entry) show(f task.Finding, hide []string) {
-	f = wire.Shown(f, hide)
-	e.Verification, e.ResultRef, e.Version, e.VerifiedAt = f.Verdict, f.Ref, f.Version, f.At
-	e.Expected, e.Observed, e.Diff, e.Copies = f.Expected, f.Observed, f.Diff, f.Copies
-}
-
-// showSend enters a request that has not been read back yet.
-func (e *entry) showSend(key task.Key, reply task.Reply) {
-	if reply.Class != task.ReplyVoid {
-		e.IdempotencyKey, e.Reply, e.Verification, e.Stands = key.String(), cmp.Or(reply.Class, task.ReplyUnknown), "", e.Stands || !reply.Class.NoEffect()
-		e.Sends++
-	}
-}
-
-// showWrite enters what the ledger holds about a write.
-func (e *entry) showWrite(key task.Key, state wire.State, hide []string) {
-	last := state.Tally.Last
-	e.show(state.Finding, hide)
-	e.IdempotencyKey, e.Sends, e.AdoptedFrom, e.Stands = key.String(), state.Tally.Sends, state.AdoptedFrom, state.Stands
-	e.Reply, e.Code, e.Message, e.RequestRef = last.Class, task.Code(last.Code), last.Message, last.RequestRef
-	e.Version = cmp.Or(e.Version, last.Version)
-	if state.Stands {
-		e.ResultRef = cmp.Or(e.ResultRef, last.Ref)
-	}
-	if state.Word != nil {
-		e.ResultRef = cmp.Or(e.ResultRef, state.Word.Ref)
 	}
 }

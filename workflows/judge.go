@@ -13,34 +13,33 @@ import (
 
 // judge runs a check of meaning. A judge can fail a task or send it to a person.
 // Its pass stands for this check alone, and replaces no other and no confirm.
-func (r *run) judge(ctx workflow.Context, name string, step task.Step, scope task.Scope) (task.Result, error) {
-	if err := r.inTime(ctx, wire.RoleStep); err != nil {
-		return task.Result{}, err
+func (s *steps) judge(ctx workflow.Context, name string, role wire.Role, step task.Step, scope task.Scope) (achievement, *detour) {
+	if d := s.control.inTime(ctx, role); d != nil {
+		return achievement{}, d
 	}
 	judge := step.Judge
 	in := wire.JudgeInput{
-		Pin: r.Pin, Step: name, Judge: *judge, Timeout: modelTimeout(step),
-		Sources: r.sources(scope, task.UsesOf(task.ValueOf(judge.Rubric), judge.Materials)),
+		Pin: s.control.Pin, Step: name, Judge: *judge, Timeout: modelTimeout(step),
+		Sources: sourcesOf(s.control.contract(), scope, task.UsesOf(task.ValueOf(judge.Rubric), judge.Materials)),
 	}
-	out, err := consult(ctx, r, step, wire.Judge, in, fmt.Sprintf("judge %s: ask %s", name, judge.Model))
-	if err != nil {
-		return task.Result{}, err
+	out, d := consult(ctx, s.control, role, step, wire.Judge, in, fmt.Sprintf("judge %s: ask %s", name, judge.Model))
+	if d != nil {
+		return achievement{}, d
 	}
 	judgement := *out.Judgement
-	r.Journal.change(name, func(e *entry) { e.Model, e.Judgement = judge.Model, &judgement })
+	s.report.Journal.change(name, func(e *entry) { e.Model, e.Judgement = judge.Model, &judgement })
 	if judgement.Verdict != task.JudgePass {
-		return task.Result{}, wire.Stopf(task.StatusFailed, task.CodeCheckFailed, "the judge failed it: %s", strings.Join(judgement.Reasons, "; "))
+		return achievement{}, stopf(task.StatusFailed, task.CodeCheckFailed, "the judge failed it: %s", strings.Join(judgement.Reasons, "; "))
 	}
-
 	if judgement.Confidence < judge.MinConfidence {
 		request := ask{
 			step: name, question: fmt.Sprintf("The judge passed %s with a confidence of only %d%%. Does it meet the rubric?", name, judgement.Confidence),
-			shown: r.standing(), covers: task.ValueOf(judgement), scope: scope,
+			shown: s.report.soFar(), covers: task.ValueOf(judgement), scope: scope,
 		}
 		request.shown.Artifact = task.ValueOf(judgement)
-		if _, err := r.approve(ctx, request, *cmp.Or(judge.Review, &task.Gate{})); err != nil {
-			return task.Result{}, err
+		if _, d := s.gates.approve(ctx, request, ownNeed(*cmp.Or(judge.Review, &task.Gate{}))); d != nil {
+			return achievement{}, d
 		}
 	}
-	return task.Result{Stored: name}, nil
+	return met(task.Result{Stored: name}), nil
 }

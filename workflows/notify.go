@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,28 +16,28 @@ import (
 const maxAnnounced = 64 << 10
 
 // announce posts a request where its gate says, and returns what the later update needs.
-func (r *run) announce(ctx workflow.Context, q *question) (*task.AnsweredArgs, error) {
+func (g *gates) announce(ctx workflow.Context, q *question) (*task.AnsweredArgs, *detour) {
 	if q.Gate.Notify == nil {
-		return nil, nil //nolint:nilnil // Nothing was posted, and nothing is wrong.
+		return nil, nil
 	}
 	args := task.AskArgs{
-		Channel: q.Gate.Notify.Channel, Task: r.id(), Request: q.ID, Question: q.Question,
+		Channel: q.Gate.Notify.Channel, Task: g.control.id(), Request: q.ID, Question: q.Question,
 		Shown: task.ValueOf(q.Shown).Clip(maxAnnounced), By: q.By, Deadline: q.Deadline,
 	}
-	posted, err := r.notify(ctx, q, task.OperationAsk, task.ValueOf(args))
-	if err != nil {
-		return nil, err
+	posted, d := g.notify(ctx, q, task.OperationAsk, task.ValueOf(args))
+	if d != nil {
+		return nil, d
 	}
 	scope, notice := task.Scope{Steps: map[string]task.Result{"post": posted}}, &task.AnsweredArgs{AskArgs: args}
-	if notice.Channel, err = r.render(ctx, scope, "notify", "${steps.post.observed.channel}"); err == nil {
-		notice.TS, err = r.render(ctx, scope, "notify", "${steps.post.observed.ts}")
+	if notice.Channel, d = g.results.render(ctx, scope, "notify", "${steps.post.observed.channel}"); d == nil {
+		notice.TS, d = g.results.render(ctx, scope, "notify", "${steps.post.observed.ts}")
 	}
-	return notice, err
+	return notice, d
 }
 
 // conclude puts a request's outcome in the place of its buttons. The decision
 // stands even if that fails.
-func (r *run) conclude(ctx workflow.Context, q *question, notice *task.AnsweredArgs, stop *wire.Stop) {
+func (g *gates) conclude(ctx workflow.Context, q *question, notice *task.AnsweredArgs, stop *wire.Stop) {
 	if notice == nil {
 		return
 	}
@@ -50,18 +51,15 @@ func (r *run) conclude(ctx workflow.Context, q *question, notice *task.AnsweredA
 	default:
 		notice.Outcome = "Withdrawn: the task is " + string(stop.Status) + "."
 	}
-	if _, err := r.notify(ctx, q, task.OperationAnswered, task.ValueOf(notice)); err != nil {
-		r.note(ctx, "the post of request %s does not show its outcome: %v", q.ID, err)
+	if _, d := g.notify(ctx, q, task.OperationAnswered, task.ValueOf(notice)); d != nil {
+		g.report.note(ctx, "the post of request %s does not show its outcome: %v", q.ID, cmp.Or(d.reason(), &wire.Stop{}).Message)
 	}
 }
 
-func (r *run) notify(ctx workflow.Context, q *question, operation string, args task.Value) (task.Result, error) {
+func (g *gates) notify(ctx workflow.Context, q *question, operation string, args task.Value) (task.Result, *detour) {
 	name := q.Step + "." + operation + q.ID[strings.LastIndex(q.ID, "-"):]
 	step := task.Step{Action: q.Gate.Notify.Operation(operation)}
-	r.Journal.open(name, step, wire.RoleNotify)
-	result, err := r.write(ctx, job{name: name, role: wire.RoleNotify, step: step, args: &args})
-	if err == nil {
-		r.Journal.change(name, func(e *entry) { e.State = task.StepDone })
-	}
-	return result, r.settle(name, err)
+	g.report.Journal.open(name, step, wire.RoleNotify)
+	achieved, d := g.writer.write(ctx, job{name: name, role: wire.RoleNotify, step: step, args: &args})
+	return achieved.Result, g.report.Journal.markStopped(name, d)
 }

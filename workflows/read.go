@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -11,64 +12,68 @@ import (
 )
 
 // read runs a read step or a check.
-func (r *run) read(ctx workflow.Context, name string, f frame, step task.Step, scope task.Scope) (task.Result, error) {
-	code := task.CodeCheckFailed
-	reading, err := r.readUntil(ctx, name, f, step, scope, func(reading wire.Reading) {
-		r.Journal.change(name, func(e *entry) {
-			e.show(reading.Finding, r.hide(step.Read))
+func (s *steps) read(ctx workflow.Context, name string, f frame, step task.Step, scope task.Scope) (achievement, *detour) {
+	reading, d := s.readUntil(ctx, name, f, step, scope, func(reading wire.Reading) {
+		s.report.Journal.change(name, func(e *entry) {
+			e.show(reading.Finding, s.control.hiddenBy(step.Read))
 			e.Evidence = step.Expect != ""
 		})
 	})
-	if err != nil {
-		return task.Result{}, err
+	if d != nil {
+		return achievement{}, d
 	}
+	code := task.CodeCheckFailed
 	if reading.Finding.Verdict == task.VerdictAbsent && step.Expect == "" {
 		code = task.CodeNotFound
 	}
-	return resultOf(name, reading.Finding, reading.Stored), unmet(reading, code, f.check)
+	if d := unmet(reading, code, f.check); d != nil {
+		return achievement{}, d
+	}
+	return met(resultOf(name, reading.Finding, reading.Stored)), nil
 }
 
 // require reads a write's precondition.
-func (r *run) require(ctx workflow.Context, j job) error {
+func (s *steps) require(ctx workflow.Context, j job) *detour {
 	check := j.step.Require
 	if check == nil {
 		return nil
 	}
 	step := task.Step{Read: check.Read, With: check.With, Expect: check.Expect, Timeout: j.step.Timeout}
-	name := j.name + ".require"
-	reading, err := r.readUntil(ctx, name, frame{role: j.role, check: true}, step, j.scope, func(wire.Reading) {})
-	if err == nil {
-		err = unmet(reading, task.CodePrecondition, false)
+	name, journal := j.name+".require", &s.report.Journal
+	reading, d := s.readUntil(ctx, name, frame{role: j.role, check: true, loop: j.loop}, step, j.scope, func(wire.Reading) {})
+	if d != nil {
+		return d
 	}
-	if err != nil && reading.Finding.Verdict != "" {
+	if d = unmet(reading, task.CodePrecondition, false); d != nil {
 		// The dead letter should show what was read, and the write itself has read nothing.
-		r.Journal.open(name, step, j.role)
-		r.Journal.change(name, func(e *entry) { e.show(reading.Finding, r.hide(step.Read)) })
-		return r.settle(name, err)
+		journal.open(name, step, j.role)
+		journal.change(name, func(e *entry) { e.show(reading.Finding, s.control.hiddenBy(step.Read)) })
 	}
-	return err
+	return journal.markStopped(name, d)
 }
 
 // readUntil reads until the expectation is true or the step's settle has passed.
-func (r *run) readUntil(ctx workflow.Context, name string, f frame, step task.Step, scope task.Scope, seen func(wire.Reading)) (wire.Reading, error) {
-	args, err := r.resolve(ctx, scope, "with", step.With)
-	if err != nil {
-		return wire.Reading{}, err
+func (s *steps) readUntil(ctx workflow.Context, name string, f frame, step task.Step, scope task.Scope, seen func(wire.Reading)) (wire.Reading, *detour) {
+	c := s.control
+	args, d := s.results.resolve(ctx, scope, "with", step.With)
+	if d != nil {
+		return wire.Reading{}, d
 	}
 	in := wire.ReadInput{
-		Pin: r.Pin, Step: name, Operation: step.Read, Args: args, Timeout: task.Duration(step.RequestTimeout()),
-		Expect: step.Expect, Scope: scope.Only(task.UsesOfExpressions(step.Expect)), Keep: r.Revisit && !f.check,
+		Pin: c.Pin, Step: name, Operation: step.Read, Args: args, Timeout: task.Duration(step.RequestTimeout()),
+		Expect: step.Expect, Scope: scope.Only(task.UsesOfExpressions(step.Expect)), Keep: c.begun.Again && !f.check,
 	}
+	in.KeepForFinally = in.Keep && (f.role == wire.RoleFinally || decidesFinally(c.contract(), step.ID))
 	verb := "read"
 	if f.check {
 		verb = "check"
 	}
 	var since time.Time
 	for {
-		woken := r.woken()
-		reading, err := call(ctx, wire.Read, in, fmt.Sprintf("%s %s: %s", verb, name, step.Read), wire.ReadTimeout(in.Timeout))
-		if err != nil {
-			return reading, err
+		woken := c.woken()
+		reading, d := call(ctx, c, wire.Read, in, fmt.Sprintf("%s %s: %s", verb, name, step.Read), wire.ReadTimeout(in.Timeout))
+		if d != nil {
+			return reading, d
 		}
 		pause, finding := reading.Busy.Std(), reading.Finding
 		if pause == 0 {
@@ -87,20 +92,44 @@ func (r *run) readUntil(ctx workflow.Context, name string, f frame, step task.St
 				return reading, nil
 			}
 		}
-		if err := r.pause(ctx, f.role, pause, "before reading "+name+" again", woken); err != nil {
-			return wire.Reading{}, err
+		if d := s.proof.beforeSleep(ctx, f.loop != nil); d != nil {
+			return wire.Reading{}, d
+		}
+		if d := c.pause(ctx, f.role, pause, "before reading "+name+" again", woken); d != nil {
+			return wire.Reading{}, d
 		}
 	}
 }
 
-// unmet is the stop for a reading that did not come true, or nil.
-func unmet(reading wire.Reading, code task.Code, check bool) error {
+// decidesFinally reports whether the if of a finally step draws on a read.
+func decidesFinally(contract *task.Task, id string) bool {
+	var uses task.Uses
+	used := func(id string) bool {
+		names, whole := uses.Members("steps")
+		return whole || slices.Contains(names, id)
+	}
+	for _, step := range contract.Finally {
+		uses = uses.And(task.UsesOfExpressions(step.If))
+	}
+	for _, step := range slices.Backward(slices.Concat(contract.Steps, contract.Finally)) {
+		if !used(step.ID) {
+			continue
+		}
+		if uses = uses.And(task.UsesOfExpressions(step.If)); step.Kind() == task.KindRead {
+			uses = uses.And(task.UsesOf(step.With))
+		}
+	}
+	return used(id)
+}
+
+// unmet stops the task for a reading that did not come true, or is nil.
+func unmet(reading wire.Reading, code task.Code, check bool) *detour {
 	switch f := reading.Finding; {
 	case f.Verdict == task.VerdictMatched:
 		return nil
 	case reading.Hopeless:
-		return wire.Stopf(task.StatusFailed, task.Code(f.Code), "%s", f.Message)
+		return stopf(task.StatusFailed, task.Code(f.Code), "%s", f.Message)
 	default:
-		return &wire.Stop{Outcome: f.Unmet(code, check)}
+		return stopWith(&wire.Stop{Outcome: f.Unmet(code, check)})
 	}
 }

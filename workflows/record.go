@@ -3,7 +3,6 @@ package workflows
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -12,18 +11,38 @@ import (
 	"github.com/readback/readback/task"
 )
 
+// reporter keeps what the record is made from, and puts the record where people look.
+type reporter struct {
+	Journal     journal     `json:"journal"`
+	Obligations obligations `json:"obligations"`
+
+	// final is the record once the ending is decided.
+	final *task.Record
+	// saves numbers the saves, and saving counts those under way.
+	saves, saving int
+	published     task.Value
+
+	control *control
+	gates   *gates
+}
+
+// obligationsSoFar has the steps and checks, without the gates and reads that only an ending needs.
+func (r *reporter) obligationsSoFar() []task.Obligation {
+	return r.Obligations.list(r.control.contract(), &r.Journal, r.control.begun.Dropped)
+}
+
 // record is the task as it stands. It changes nothing, since queries call it.
-func (r *run) record(ctx workflow.Context) task.Record {
+func (r *reporter) record(ctx workflow.Context) task.Record {
 	if r.final != nil {
 		return *r.final
 	}
-	contract := r.begun.Contract
-	record := task.NewRecord(r.id())
-	record.Goal, record.StartedAt = task.ClipText(contract.Goal, wire.MaxShown), r.begun.StartedAt
+	c, closure := r.control, task.Close(r.obligationsSoFar(), nil)
+	record := task.NewRecord(c.id())
+	record.Goal, record.StartedAt = task.ClipText(c.contract().Goal, wire.MaxShown), c.begun.StartedAt
 	record.Omitted, record.Notes, record.Approvals = r.Journal.Omitted, slices.Clone(r.Journal.Notes), slices.Clone(r.Journal.Approvals)
-	record.Evidence, record.Remaining = r.evidence(), r.remaining()
-	record.Spent, record.Spent.Time = r.Spent, task.Duration(r.elapsed(ctx).Std().Round(time.Millisecond))
-	for _, step := range slices.Concat(contract.Steps, contract.Accept) {
+	record.Evidence, record.Remaining = closure.Evidence, closure.Remaining
+	record.Spent, record.Spent.Time = c.Spent, task.Duration(c.elapsed(ctx).Std().Round(time.Millisecond))
+	for _, step := range slices.Concat(c.contract().Steps, c.contract().Accept) {
 		record.SuccessCriteria = append(record.SuccessCriteria, step.ID)
 	}
 	for _, e := range r.Journal.Entries {
@@ -32,37 +51,15 @@ func (r *run) record(ctx workflow.Context) task.Record {
 			record.Effects = append(record.Effects, task.Effect{Step: e.ID, Operation: e.Operation, Ref: e.ResultRef, Verification: e.Verification})
 		}
 	}
-	headWith(&record, r.Journal.Last)
-	if record.Pending = r.pending(); len(record.Pending) > 0 {
+	latest := r.Journal.Last
+	if e := r.Journal.find(latest.ID); e != nil && e.State == task.StepChangedSince {
+		latest = e.StepRecord
+	}
+	headWith(&record, latest)
+	if record.Pending = r.gates.pending(); len(record.Pending) > 0 {
 		record.Status, record.NeedsHuman = task.StatusAwaitingConfirmation, true
 		record.NextAction = task.Nullable(r.answerCommand(record.Pending[0]))
 	}
-	return record
-}
-
-// ended is the final record.
-func (r *run) ended(ctx workflow.Context, stop *wire.Stop) task.Record {
-	record := r.record(ctx)
-	record.Outcome, record.EndedAt = stop.Outcome, workflow.Now(ctx).UTC()
-	record.NeedsHuman = stop.Status.NeedsHuman() || r.Loose && stop.Status != task.StatusAcceptedPartial
-	for i, step := range record.Steps {
-		if step.State == task.StepRunning || step.State == task.StepWaiting {
-			record.Steps[i].State = task.StepStopped // Continue-as-new left it, and the task stopped before it was taken up.
-		}
-	}
-	if e := r.Journal.find(stop.Step); e != nil && e.IdempotencyKey != "" {
-		headWith(&record, e.StepRecord)
-	}
-	switch {
-	case stop.By != nil:
-		record.Authority = *stop.By
-	case stop.Status == task.StatusCompleted:
-		record.Authority.Kind = task.AuthorityVerifier
-	}
-	if r.Undone {
-		record.Message += "; what had been verified was undone"
-	}
-	record.NextAction = task.Nullable(r.nextAction(stop, record.NeedsHuman))
 	return record
 }
 
@@ -70,67 +67,14 @@ func headWith(record *task.Record, write task.StepRecord) {
 	record.ResultRef, record.IdempotencyKey, record.Verification = task.Nullable(write.ResultRef), task.Nullable(write.IdempotencyKey), write.Verification
 }
 
-func (r *run) pending() []task.Request {
-	requests := []task.Request{}
-	for _, q := range r.Questions {
-		if q.Answer == nil {
-			requests = append(requests, q.Request)
-		}
-	}
-	return requests
-}
-
-// withoutShown leaves out the one part of a record that can be large.
-func withoutShown(record task.Record) task.Record {
-	for i := range record.Pending {
-		record.Pending[i].Shown = task.Shown{}
-	}
-	return record
-}
-
-// evidence lists what was read back and matched, each once.
-func (r *run) evidence() []string {
-	refs, seen := []string{}, map[string]bool{"": true}
-	for _, e := range r.Journal.Entries {
-		if (e.Evidence || e.Stands && e.Role != wire.RoleNotify) && e.Verification == task.VerdictMatched && !seen[e.ResultRef] {
-			refs, seen[e.ResultRef] = append(refs, e.ResultRef), true
-		}
-	}
-	return refs
-}
-
-// remaining names what is not proven: the contract's steps and checks, then any stopped parts of them.
-func (r *run) remaining() []string {
-	unproven := map[string]bool{}
-	names := []string{}
-	for _, e := range r.Journal.Entries {
-		vouched := e.Kind == task.KindWrite && e.State == task.StepDone && e.Verification != task.VerdictMatched
-		unproven[e.ID] = vouched || e.State != task.StepDone && e.State != task.StepSkipped
-	}
-	contract := r.begun.Contract
-	for i, step := range slices.Concat(contract.Steps, contract.Accept) {
-		// A step with no entry has not been reached, or has been omitted as proven.
-		passed := i < r.Next || i >= len(contract.Steps) && !r.Proved.IsZero()
-		if open, entered := unproven[step.ID]; open || !entered && !passed {
-			names = append(names, step.ID)
-		}
-	}
-	for _, e := range r.Journal.Entries {
-		if unproven[e.ID] && wire.Item(e.ID) != "" && e.Role == wire.RoleStep && e.Kind == task.KindWrite && e.State != task.StepRunning && !r.Journal.excused(e) {
-			names = append(names, e.ID)
-		}
-	}
-	return names
-}
-
-// standing is what every request shows: the evidence so far, and what is not proven.
-func (r *run) standing() task.Shown {
+// soFar is what every request shows: the evidence, and what is not proven.
+func (r *reporter) soFar() task.Shown {
 	const most = 50
-	evidence, unresolved := r.evidence(), r.remaining()
-	shown := task.Shown{Evidence: evidence[max(len(evidence)-most, 0):]}
-	for _, name := range unresolved[:min(len(unresolved), most)] {
+	closure := task.Close(r.obligationsSoFar(), nil)
+	shown := task.Shown{Evidence: closure.Evidence[max(len(closure.Evidence)-most, 0):]}
+	for _, name := range closure.Remaining[:min(len(closure.Remaining), most)] {
 		why := "is not proven yet"
-		if wire.Within(name, r.begun.Dropped) {
+		if r.control.dropped(name) {
 			why = "was dropped"
 		}
 		shown.Unresolved = append(shown.Unresolved, name+" "+why)
@@ -138,7 +82,7 @@ func (r *run) standing() task.Shown {
 	return shown
 }
 
-func (r *run) note(ctx workflow.Context, format string, args ...any) {
+func (r *reporter) note(ctx workflow.Context, format string, args ...any) {
 	text := task.ClipText(fmt.Sprintf(format, args...), maxNote)
 	switch notes := len(r.Journal.Notes); {
 	case notes >= task.MaxNotes:
@@ -149,17 +93,21 @@ func (r *run) note(ctx workflow.Context, format string, args ...any) {
 	r.Journal.Notes = append(r.Journal.Notes, task.Note{At: workflow.Now(ctx).UTC(), Text: text})
 }
 
-// hide names the sensitive fields of an operation's connection.
-func (r *run) hide(operation string) []string {
-	connection, _, _ := strings.Cut(operation, ".")
-	return r.begun.Hide[connection]
+// save stores a record in the ledger.
+func (r *reporter) save(ctx workflow.Context, in wire.SaveInput) (wire.Saved, *detour) {
+	r.saves++
+	r.saving++
+	defer func() { r.saving-- }()
+	in.Pin, in.Number = r.control.Pin, r.saves
+	return callLocally(ctx, r.control, wire.Save, in)
 }
 
-// hidden names those of every connection.
-func (r *run) hidden() []string {
-	var names []string
-	for _, connection := range task.SortedKeys(r.begun.Hide) {
-		names = append(names, r.begun.Hide[connection]...)
+// checkpoint saves the record so far, with a halt if there is one to remember.
+func (r *reporter) checkpoint(ctx workflow.Context, halt *wire.Stop) *detour {
+	record := r.record(ctx)
+	for i := range record.Pending {
+		record.Pending[i].Shown = task.Shown{} // It is the one part of a record that can be large.
 	}
-	return names
+	_, d := r.save(ctx, wire.SaveInput{Record: record, Halt: halt})
+	return d
 }

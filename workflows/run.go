@@ -1,208 +1,204 @@
 package workflows
 
 import (
-	"errors"
-	"time"
-
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
+	"github.com/readback/readback/workflows/internal/inbox"
 )
 
-// run is one execution of AgentTask.
+// run is one execution of AgentTask. Each part owns its state, and the exported
+// fields of all of them are what a run hands to its continuation.
 type run struct {
-	state
-	// begun is what the ledger and the worker's settings gave at the start.
-	begun wire.Begun
-	info  *workflow.Info
-	// outer is the context that a cancel reaches.
-	outer workflow.Context
-	inbox *inbox
+	Version int   `json:"version"`
+	Phase   phase `json:"phase"`
 
-	// saves numbers the saves, and saving counts those under way.
-	saves, saving int
-	// clock is when Spent.Time was last brought up to date.
-	clock time.Time
-	// stale means that the ledger has refused this run.
-	stale bool
-	// final is the record once the ending is decided.
-	final     *task.Record
-	published task.Value
+	Control control  `json:"control"`
+	Results results  `json:"results"`
+	Steps   steps    `json:"steps"`
+	Writer  writer   `json:"writer"`
+	Gates   gates    `json:"gates"`
+	Proof   proof    `json:"proof"`
+	Undo    undo     `json:"undo"`
+	Ending  ending   `json:"ending"`
+	Report  reporter `json:"report"`
 }
 
-// state is all that a run hands to its continuation.
-type state struct {
-	wire.Pin
-	// Phase and Next are how far the run has come: see [run.advance].
-	Phase int         `json:"phase,omitempty"`
-	Next  int         `json:"next,omitempty"`
-	Loop  *loopCursor `json:"loop,omitempty"`
-	// Stop is the worst thing that has happened. Ending is the outcome that finally steps see.
-	Stop   *wire.Stop `json:"stop,omitempty"`
-	Ending *wire.Stop `json:"ending,omitempty"`
+// stateVersion is that of a run as JSON. The state of engine 1 has none.
+const stateVersion = 2
 
-	Results map[string]task.Result `json:"results,omitempty"`
-	Inline  int                    `json:"inline,omitempty"`
-	Journal journal                `json:"journal"`
-	Spent   task.Spent             `json:"spent,omitzero"`
-	Redos   map[string]int         `json:"redos,omitempty"`
-
-	Questions []*question      `json:"questions,omitempty"`
-	Grants    map[string]grant `json:"grants,omitempty"`
-	// Agreed is the latest person to approve anything in this run.
-	Agreed *task.Authority `json:"agreed,omitempty"`
-
-	// Era moves on after each wait for a person. What was read in an earlier one is no longer evidence.
-	Began     time.Time `json:"began"`
-	Era       time.Time `json:"era"`
-	Rechecked time.Time `json:"rechecked,omitzero"`
-	Proved    time.Time `json:"proved,omitzero"`
-
-	// Again means that earlier runs may have left writes, and Revisit that any step may have one.
-	Again   bool `json:"again,omitempty"`
-	Revisit bool `json:"revisit,omitempty"`
-	// Doubt means that some write has ended without matching.
-	Doubt     bool `json:"doubt,omitempty"`
-	Resumed   bool `json:"resumed,omitempty"`
-	Vouched   bool `json:"vouched,omitempty"`
-	Cancelled bool `json:"cancelled,omitempty"`
-	// Undone means that nothing is left to undo, and Loose that an undo or a finally step failed.
-	Undone bool `json:"undone,omitempty"`
-	Loose  bool `json:"loose,omitempty"`
-}
-
-func newRun(ctx workflow.Context) *run {
-	r := &run{info: workflow.GetInfo(ctx), outer: ctx, inbox: inboxOf(ctx), clock: workflow.Now(ctx)}
-	r.inbox.expired = r.expiredRequests
+func newRun(outer workflow.Context) *run {
+	r := &run{Control: control{info: workflow.GetInfo(outer), outer: outer, inbox: inbox.Of(outer), countedTo: workflow.Now(outer)}}
+	r.connect()
+	r.Control.inbox.Owner = r
 	return r
 }
 
-func (r *run) id() string { return r.info.WorkflowExecution.ID }
-
-// advance takes the task through its phases, and saves its record. Each phase
-// can be left with errContinue, and is then entered again by the next run.
-func (r *run) advance(ctx workflow.Context) (task.Record, error) {
-	phases := []func(workflow.Context) error{r.work, r.confirm, r.sweep, r.undo, r.finally}
-	for ; r.Phase < len(phases); r.Phase++ {
-		err := phases[r.Phase](ctx)
-		if errors.Is(err, errContinue) {
-			r.stale = r.stale || errors.Is(err, errStale)
-			return task.Record{}, err
-		}
-		r.Stop = wire.Worse(r.Stop, stopOf(err))
-	}
-	return r.finish(ctx)
+// connect tells each part of the others that it works with.
+func (r *run) connect() {
+	c := &r.Control
+	r.Results.control = c
+	r.Steps.control, r.Steps.results, r.Steps.report, r.Steps.writer, r.Steps.gates, r.Steps.proof = c, &r.Results, &r.Report, &r.Writer, &r.Gates, &r.Proof
+	r.Writer.control, r.Writer.results, r.Writer.report, r.Writer.steps, r.Writer.gates, r.Writer.proof = c, &r.Results, &r.Report, &r.Steps, &r.Gates, &r.Proof
+	r.Gates.control, r.Gates.results, r.Gates.report, r.Gates.writer, r.Gates.proof = c, &r.Results, &r.Report, &r.Writer, &r.Proof
+	r.Proof.control, r.Proof.report, r.Proof.steps, r.Proof.writer = c, &r.Report, &r.Steps, &r.Writer
+	r.Undo.control, r.Undo.report, r.Undo.writer, r.Undo.proof = c, &r.Report, &r.Writer, &r.Proof
+	r.Ending.control, r.Ending.report, r.Ending.gates, r.Ending.proof = c, &r.Report, &r.Gates, &r.Proof
+	r.Report.control, r.Report.gates = c, &r.Gates
 }
 
-// stopped reports whether an earlier phase has decided that the task cannot complete.
-func (r *run) stopped() bool { return r.Stop != nil }
+// Record implements [inbox.Owner].
+func (r *run) Record(ctx workflow.Context) task.Record { return r.Report.record(ctx) }
 
-// work runs the steps and proves the result.
-func (r *run) work(ctx workflow.Context) error {
-	if r.stopped() {
-		return nil
-	}
-	if err := r.walk(ctx, frame{role: wire.RoleStep}, r.begun.Contract.Steps, &r.Next); err != nil {
-		return err
-	}
-	return r.prove(ctx)
+// Expired implements [inbox.Owner].
+func (r *run) Expired() []string { return r.Gates.expired() }
+
+// Answerable implements [inbox.Owner].
+func (r *run) Answerable(request string) error {
+	_, err := r.Gates.answerable(request, r.Gates.expired())
+	return err
 }
 
-// confirm asks for the task's final agreement, and proves the result again after the wait.
-func (r *run) confirm(ctx workflow.Context) error {
-	gate := r.begun.Contract.Confirm
-	if r.stopped() || gate == nil {
-		return nil
-	}
-	if _, agreed := r.Grants[confirmStep]; !agreed {
-		shown := r.standing()
-		shown.Artifact = r.Journal.Last.Observed
-		request := ask{step: confirmStep, question: "Is this task done?", shown: shown, covers: task.ValueOf(shown), scope: r.scope(frame{})}
-		if _, err := r.approve(ctx, request, *gate); err != nil {
-			return err
+// phase is how far a run has come. Its names are stored in histories.
+type phase string
+
+const (
+	phaseSteps   phase = "steps"
+	phaseConfirm phase = "confirm"
+	// phaseSweep reads back what a stopped task has not taken to its end.
+	phaseSweep   phase = "sweep"
+	phaseUndo    phase = "undo"
+	phaseFinally phase = "finally"
+	// phaseLastProof follows finally, which may have made a check or a write untrue.
+	phaseLastProof phase = "last_proof"
+	phaseSave      phase = "save"
+	phaseEnded     phase = "ended"
+)
+
+// carryOut takes the task through its phases, and ends the workflow.
+func (r *run) carryOut(ctx workflow.Context) (task.Record, error) {
+	r.start(ctx)
+	for r.Phase != phaseEnded {
+		next, d := r.enter(ctx, r.Phase)
+		if d.leadsTo(toNewHistory) {
+			return task.Record{}, r.handOver(ctx)
 		}
+		if d != nil && r.Phase == phaseSave {
+			return task.Record{}, d.stop
+		}
+		r.Ending.Stop, r.Phase = wire.Worse(r.Ending.Stop, d.reason()), next
 	}
-	return r.prove(ctx)
+	return r.close(ctx)
+}
+
+// enter runs one phase, and names the next. A phase that is left for a new
+// history is entered again there.
+func (r *run) enter(ctx workflow.Context, p phase) (phase, *detour) {
+	stopped := r.Ending.Stop != nil
+	switch p {
+	case phaseSteps:
+		if stopped {
+			return phaseSweep, nil
+		}
+		return phaseConfirm, r.work(ctx)
+	case phaseConfirm:
+		if stopped {
+			return phaseSweep, nil
+		}
+		return phaseSweep, r.confirm(ctx)
+	case phaseSweep:
+		if !stopped && !r.Control.cancelled() {
+			return phaseFinally, nil
+		}
+		return phaseUndo, r.Proof.sweep(ctx, &r.Ending, r.Undo.wanted)
+	case phaseUndo:
+		return phaseFinally, r.Ending.needingPerson(r.Undo.run(ctx, r.Ending.outcome()))
+	case phaseFinally:
+		return phaseLastProof, r.Ending.needingPerson(r.Steps.finally(ctx, r.Ending.announce()))
+	case phaseLastProof:
+		if stopped {
+			return phaseSave, nil
+		}
+		d := r.Proof.prove(ctx, wire.RoleFinally)
+		if d.leadsTo(toEnding) {
+			return r.retract(d.stop), nil
+		}
+		return phaseSave, d
+	case phaseSave:
+		return r.finish(ctx)
+	default:
+		return phaseSave, stopf(task.StatusUnknown, task.CodeInterrupted, "this worker knows no phase %q", p)
+	}
+}
+
+func (r *run) work(ctx workflow.Context) *detour {
+	if d := r.Steps.walk(ctx, frame{role: wire.RoleStep}, r.Control.contract().Steps, &r.Steps.Next); d != nil {
+		return d
+	}
+	return r.Proof.prove(ctx, wire.RoleStep)
 }
 
 // confirmStep is the step of the request that the task's confirm makes.
 const confirmStep = "confirm"
 
-// finally runs the steps that are told how the task ends.
-func (r *run) finally(ctx workflow.Context) error {
-	if r.Ending == nil {
-		r.Ending = r.outcome()
+// confirm asks for the task's final agreement, and proves the result again after the wait.
+func (r *run) confirm(ctx workflow.Context) *detour {
+	if gate := r.Control.contract().Confirm; gate != nil && !r.Report.Obligations.met(confirmStep) {
+		shown := r.Report.soFar()
+		shown.Artifact = r.Report.Journal.Last.Observed
+		request := ask{step: confirmStep, question: "Is this task done?", shown: shown, covers: task.ValueOf(shown), scope: r.Results.scope(frame{})}
+		if _, d := r.Gates.approve(ctx, request, ownNeed(*gate)); d != nil {
+			return d
+		}
+		r.Report.Obligations.set(confirmStep, task.StandingMet)
 	}
-	f := frame{role: wire.RoleFinally, suffix: "[" + string(r.Ending.Status) + "]"}
-	if err := r.walk(ctx, f, r.begun.Contract.Finally, new(int)); err != nil {
-		r.Loose = r.Loose || !errors.Is(err, errContinue)
-		return err
-	}
-	if r.stopped() {
-		return nil
-	}
-	return r.prove(ctx) // A policy may have made one of them wait for a person.
+	return r.Proof.prove(ctx, wire.RoleStep)
 }
 
-// outcome is how the task would end now.
-func (r *run) outcome() *wire.Stop {
-	if halt := r.begun.Halt; halt != nil && halt.Status == task.StatusAcceptedPartial {
-		return halt
-	}
-	stop := r.Stop
-	if r.Ending != nil {
-		// It is too late for a cancel: the finally steps have announced the ending.
-		return wire.Worse(r.Ending, stop)
-	}
-	if r.cancelled() {
-		stop = wire.Worse(stop, cancellation())
-	}
-	switch {
-	case stop != nil:
-		return stop
-	case r.Vouched || len(r.begun.Dropped) > 0:
-		stop = wire.Stopf(task.StatusAcceptedPartial, "", "the rest is proven, but a person dropped a step or vouched for one that could not be read back")
-		stop.By = r.begun.Resumer
-	default:
-		stop = wire.Stopf(task.StatusCompleted, "", "")
-		stop.By = r.Agreed
-	}
-	return stop
+// retract takes back an ending that finally has announced. Nothing is undone,
+// and finally runs again for the new status.
+func (r *run) retract(why *wire.Stop) phase {
+	r.Ending.Stop, r.Ending.Announced = why, why
+	r.Steps.NextFinally, r.Writer.recalls = 0, true
+	return phaseFinally
 }
 
-func (r *run) finish(ctx workflow.Context) (task.Record, error) {
-	r.withdraw(ctx, r.Questions...)
+// finish saves the final record.
+func (r *run) finish(ctx workflow.Context) (phase, *detour) {
+	r.Gates.withdraw(ctx, r.Gates.Questions...)
 	r.drain(ctx)
-	stop := r.outcome()
-	record := r.ended(ctx, stop)
-	r.final = &record
-	in := wire.SaveInput{Record: record, Culprit: stop.Step, Undone: r.Undone}
-	if r.Loose {
-		in.Culprit = r.Journal.Failed
+	in := r.Ending.conclude(ctx, &r.Undo)
+	r.Report.final = &in.Record
+	saved, d := r.Report.save(ctx, in)
+	if d == nil && saved.Disagreement == "" {
+		return phaseEnded, nil
 	}
-	if r.cancelled() {
-		in.Halt = cancellation()
+	if r.Report.final = nil; d != nil {
+		return phaseSave, d
 	}
-	if err := r.save(ctx, in); err != nil {
-		r.final = nil
-		return task.Record{}, err
-	}
-	return record, nil
+	return r.retract(wire.Stopf(task.StatusUnknown, task.CodeUnproven, "the ledger does not bear the completion out: %s", saved.Disagreement)), nil
 }
 
-// save stores a record in the ledger.
-func (r *run) save(ctx workflow.Context, in wire.SaveInput) error {
-	r.saves++
-	r.saving++
-	defer func() { r.saving-- }()
-	in.Pin, in.Number = r.Pin, r.saves
-	_, err := book(ctx, wire.Save, in)
-	r.stale = r.stale || errors.Is(err, errStale)
-	return err
+// close ends the workflow. Only completed ends it as Completed, so that green
+// in the web UI means proven.
+func (r *run) close(ctx workflow.Context) (task.Record, error) {
+	r.Report.publish(ctx)
+	r.drain(ctx)
+	switch record := *r.Report.final; record.Status {
+	case task.StatusCompleted:
+		return record, nil
+	case task.StatusCancelled:
+		return task.Record{}, temporal.NewCanceledError(record)
+	default:
+		return task.Record{}, temporal.NewNonRetryableApplicationError(record.Message, string(record.Status), nil, record)
+	}
 }
 
-// checkpoint saves the record so far, with a halt if there is one to remember.
-func (r *run) checkpoint(ctx workflow.Context, halt *wire.Stop) error {
-	return r.save(ctx, wire.SaveInput{Record: withoutShown(r.record(ctx)), Halt: halt})
+func (r *run) idle(ctx workflow.Context) bool {
+	return len(r.Control.inbox.Queue) == 0 && r.Report.saving == 0 && workflow.AllHandlersFinished(ctx)
 }
+
+// drain waits until nothing that was sent to this run would be lost by ending it.
+func (r *run) drain(ctx workflow.Context) { await(ctx, func() bool { return r.idle(ctx) }) }

@@ -1,7 +1,7 @@
 package workflows
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,40 +12,29 @@ import (
 	"github.com/readback/readback/task"
 )
 
-// send schedules one request. It returns an error only if surely none has left;
+// send schedules one request. It gives a detour only if surely none has left;
 // after anything else, a failed activity included, the caller reads back.
-func (w *writing) send(ctx workflow.Context, move task.Move) error {
+func (w *writing) send(ctx workflow.Context, move task.Move) *detour {
 	if w.readOnly {
-		return wire.Stopf(task.StatusFailed, task.Code(task.VerdictAbsent), "it has had no effect, and is not sent again")
+		return stopf(task.StatusFailed, task.Code(task.VerdictAbsent), "it has had no effect, and is not sent again")
 	}
+	c := w.writer.control
 	pause, why, began := move.After, "before sending "+w.name+" again", workflow.Now(ctx)
 	for refusals := 1; ; refusals++ {
-		if err := w.pause(ctx, w.role, pause, why, nil); err != nil {
-			return err
+		if d := c.pause(ctx, w.role, pause, why, never); d != nil {
+			return d
 		}
-		era := w.Era
-		approvals, err := w.clear(ctx)
-		if err != nil {
-			return err
-		}
-		if w.Era != era && move.Basis != task.BasisNoEffect {
-			return nil // The read that made a resend safe is older than the wait.
-		}
-
-		written, err := w.schedule(ctx, move.Basis, approvals)
-		if errors.Is(err, errStale) {
-			return err
-		}
-		refusal := written.Refusal
+		refusal, d := w.tryToSend(ctx, move.Basis)
 		switch {
-		case err != nil || refusal == nil:
-			w.number++
-			w.Journal.change(w.name, func(e *entry) { e.showSend(w.key, written.Reply) })
-			return nil //nolint:nilerr // An activity that failed may have sent. The read-back decides.
-		case refusal.Policy != nil:
-			w.begun.Policy, pause = refusal.Policy, 0
+		case d != nil || refusal == nil:
+			return d
+		case len(refusal.Needs) > 0:
+			if d := w.askConsent(ctx, refusal.Needs); d != nil || move.Basis != task.BasisNoEffect {
+				return d // The read that made a resend safe is older than the wait.
+			}
+			pause, began = 0, workflow.Now(ctx)
 		case refusal.Stop != nil && (refusal.RetryAfter == 0 || workflow.Now(ctx).Sub(began) > w.spec.Settle.Std()):
-			return refusal.Stop
+			return stopWith(refusal.Stop)
 		case refusal.Stop != nil:
 			pause, why = max(refusal.RetryAfter.Std(), task.Backoff(refusals)), "waiting for "+refusal.Waiting
 		default:
@@ -54,9 +43,31 @@ func (w *writing) send(ctx workflow.Context, move task.Move) error {
 	}
 }
 
-func (w *writing) schedule(ctx workflow.Context, basis task.Basis, approvals []task.Approval) (wire.Written, error) {
-	in := wire.WriteInput{Pin: w.Pin, Key: w.key, Send: w.number + 1, Basis: basis, Spec: w.spec, Approvals: approvals, Elapsed: w.elapsed(ctx)}
-	return execute(ctx, wire.Write, in, workflow.ActivityOptions{
+// tryToSend does all that must come just before a request, and then schedules it.
+// The claim decides whether it may leave: nothing here is a safeguard by itself.
+func (w *writing) tryToSend(ctx workflow.Context, basis task.Basis) (*wire.Refusal, *detour) {
+	c := w.writer.control
+	if d := w.readGround(ctx); d != nil {
+		return nil, d
+	}
+	in := wire.WriteInput{
+		Pin: c.Pin, Key: w.key, Send: w.number + 1, Basis: basis, Spec: w.spec, Consent: w.consent(),
+		ReleaseOnce: slices.Contains(w.writer.ResolvedAbsent, w.name),
+	}
+	if in.Approve != nil || in.LoopGate != nil || slices.Contains(c.begun.Guarded, w.spec.Operation) {
+		if permit, d := callLocally(ctx, c, wire.Permit, in); d != nil || permit.Refusal != nil {
+			return permit.Refusal, d
+		}
+	}
+	if d := w.writer.steps.require(ctx, w.job); d != nil {
+		return nil, d
+	}
+	if w.role.Cancellable() && c.cancelled() {
+		return nil, stopWith(cancellation())
+	}
+
+	in.Elapsed = c.elapsed(ctx)
+	written, err := execute(ctx, wire.Write, in, workflow.ActivityOptions{
 		Summary: fmt.Sprintf("write %s: %s, send %d", w.name, w.spec.Operation, w.state.Tally.Sends+1),
 		// One timeout for the look before the request, and one for the request.
 		StartToCloseTimeout: 2*w.spec.Timeout.Std() + ledgerTime,
@@ -64,50 +75,46 @@ func (w *writing) schedule(ctx workflow.Context, basis task.Basis, approvals []t
 		// If this worker could not claim the last send, let another one try.
 		DisableEagerExecution: w.number > 0,
 	})
+	if d := c.detourFor(err); d.leadsTo(toNewHistory) {
+		return nil, d
+	} else if written.Refusal != nil {
+		return written.Refusal, nil
+	}
+	// An activity that failed may have sent. The read-back decides.
+	w.number++
+	if c.Timeline.wrote(workflow.Now(ctx)); w.role != wire.RoleNotify {
+		c.Timeline.mayHaveLanded(written.Generic)
+	}
+	w.writer.report.Journal.change(w.name, func(e *entry) { e.showSend(w.key, written.Reply) })
+	return nil, nil
 }
 
-// clear gets all that a send needs first: the policy's leave, each approval,
-// and then its precondition.
-func (w *writing) clear(ctx workflow.Context) ([]task.Approval, error) {
-	ruling := w.spec.Ruling(w.begun.Policy)
-	if ruling.Denied != "" {
-		return nil, wire.Stopf(task.StatusBlocked, task.CodePolicy, "%s", ruling.Denied)
+// readGround reads again what the write builds on: for an undo the effect that
+// it removes, and after a wait for a person the writes so far.
+func (w *writing) readGround(ctx workflow.Context) *detour {
+	switch {
+	case w.undoes != nil && w.state.Tally.NoEffect():
+		return w.writer.proof.rereadTarget(ctx, *w.undoes)
+	case w.role == wire.RoleStep && w.loop == nil:
+		return w.writer.proof.recheck(ctx)
+	default:
+		return nil
 	}
-	var gates []task.Gate
-	if own := w.job.step.Approve; own != nil {
-		gates = append(gates, *own)
-	}
-	approvals, more := w.batch.cover(w.job)
-	for _, gate := range slices.Concat(more, ruling.Gates) {
-		if !gate.PassedBy(approvals) {
-			gates = append(gates, gate)
-		}
-	}
+}
 
-	if len(gates) > 0 {
-		request := ask{
-			step: w.name, question: fmt.Sprintf("Send %s for step %s?", w.spec.Operation, w.name), scope: w.job.scope, shown: w.standing(),
-			covers: task.ValueOf([]task.Value{task.ValueOf(w.spec.Operation), w.spec.Args}),
-		}
-		request.scope.Args = w.spec.Args
-		request.shown.Operation, request.shown.Args = w.spec.Operation, w.spec.Args.Mask(w.hide(w.spec.Operation))
-		given, err := w.approve(ctx, request, gates...)
-		if err != nil {
-			return nil, err
-		}
-		approvals = slices.Concat(approvals, given)
-		// What the person agreed to build on may have changed while they thought.
-		if w.role == wire.RoleStep && w.batch == nil {
-			if err := w.recheck(ctx); err != nil {
-				return nil, err
-			}
-		}
+func (w *writing) consent() wire.Consent {
+	consent := *cmp.Or(w.loop, &wire.Consent{})
+	consent.Approve, consent.Grants = w.step.Approve, slices.Concat(consent.Grants, w.writer.gates.Grants[w.name])
+	return consent
+}
+
+func (w *writing) askConsent(ctx workflow.Context, needs []wire.Need) *detour {
+	request := ask{
+		step: w.name, question: fmt.Sprintf("Send %s for step %s?", w.spec.Operation, w.name),
+		scope: w.scope, shown: w.writer.report.soFar(), covers: w.spec.Covered(),
 	}
-	if err := w.require(ctx, w.job); err != nil {
-		return nil, err
-	}
-	if w.role.Cancellable() && w.cancelled() {
-		return nil, cancellation()
-	}
-	return approvals, nil
+	request.scope.Args = w.spec.Args
+	request.shown.Operation, request.shown.Args = w.spec.Operation, w.spec.Args.Mask(w.writer.control.hiddenBy(w.spec.Operation))
+	_, d := w.writer.gates.approve(ctx, request, needs...)
+	return d
 }

@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"errors"
 	"slices"
 
 	"go.temporal.io/sdk/workflow"
@@ -10,6 +9,22 @@ import (
 	"github.com/readback/readback/task"
 )
 
+// steps walks the lists of a contract.
+type steps struct {
+	// Next and NextFinally are the first steps of their lists that have not ended.
+	Next        int `json:"next,omitempty"`
+	NextFinally int `json:"next_finally,omitempty"`
+	// Loop is how far step Next has come, if it is a loop.
+	Loop *loopCursor `json:"loop,omitempty"`
+
+	control *control
+	results *results
+	report  *reporter
+	writer  *writer
+	gates   *gates
+	proof   *proof
+}
+
 // frame is where a list of steps runs: at the top, in a loop's item, or after the ending.
 type frame struct {
 	role wire.Role
@@ -17,26 +32,48 @@ type frame struct {
 	prefix, suffix string
 	// check marks reads that must be true now, whatever they gave before.
 	check bool
+	// ending is what a finally step sees.
+	ending task.Outcome
 
-	item  task.Value
-	local map[string]task.Result
-	batch *batch
+	// local holds the results of a loop's item or of an agent's checks, whose
+	// steps are not obligations by themselves. achieved is told of each.
+	local    map[string]task.Result
+	achieved func(task.Standing)
+	item     task.Value
+	// loop is the consent that an item's writes inherit.
+	loop *wire.Consent
 }
 
 func (f frame) name(id string) string { return f.prefix + id + f.suffix }
 
-// errRedo asks for a write's reads to be made again, after a version conflict.
-var errRedo = errors.New("the decision was stale")
+// achievement is what a step has come to. The zero value proves nothing.
+type achievement struct {
+	task.Result
+	standing task.Standing
+}
+
+func met(result task.Result) achievement { return achievement{result, task.StandingMet} }
+
+func skipped() achievement { return achievement{task.Result{Skipped: true}, task.StandingSkipped} }
+
+func finallyFrame(ending task.Outcome) frame {
+	return frame{role: wire.RoleFinally, suffix: "[" + string(ending.Status) + "]", ending: ending}
+}
+
+// finally runs the steps that are told how the task ends.
+func (s *steps) finally(ctx workflow.Context, ending task.Outcome) *detour {
+	return s.walk(ctx, finallyFrame(ending), s.control.contract().Finally, &s.NextFinally)
+}
 
 // walk runs steps in order from *next, which it keeps up to date.
-func (r *run) walk(ctx workflow.Context, f frame, steps []task.Step, next *int) error {
-	for *next < len(steps) {
-		step := steps[*next]
-		switch err := r.step(ctx, f, step); {
-		case errors.Is(err, errRedo):
-			*next = slices.IndexFunc(steps, func(s task.Step) bool { return s.ID == step.OnConflict.RedoFrom })
-		case err != nil:
-			return err
+func (s *steps) walk(ctx workflow.Context, f frame, list []task.Step, next *int) *detour {
+	for *next < len(list) {
+		step := list[*next]
+		switch d := s.run(ctx, f, step); {
+		case d.leadsTo(toEarlierRead):
+			*next = slices.IndexFunc(list, func(read task.Step) bool { return read.ID == step.OnConflict.RedoFrom })
+		case d != nil:
+			return d
 		default:
 			*next++
 		}
@@ -44,94 +81,64 @@ func (r *run) walk(ctx workflow.Context, f frame, steps []task.Step, next *int) 
 	return nil
 }
 
-// step runs one step, and enters its result in the scope and its fate in the journal.
-func (r *run) step(ctx workflow.Context, f frame, step task.Step) error {
-	if err := r.allowed(f.role); err != nil {
-		return err
+// run runs one step, and enters what became of it in the scope, the journal and the obligations.
+func (s *steps) run(ctx workflow.Context, f frame, step task.Step) *detour {
+	if d := s.control.mayStart(f.role); d != nil {
+		return d
 	}
-	name := f.name(step.ID)
-	r.Journal.open(name, step, f.role)
-	result, err := r.perform(ctx, f, step)
-	if err = r.settle(name, err); err != nil {
-		return err
+	name, journal := f.name(step.ID), &s.report.Journal
+	journal.open(name, step, f.role)
+	if f.local == nil {
+		s.report.Obligations.reopen(name)
 	}
-	r.Journal.change(name, func(e *entry) {
+	achieved, d := s.perform(ctx, f, step)
+	if d != nil {
+		return journal.markStopped(name, d)
+	}
+	journal.change(name, func(e *entry) {
 		switch {
-		case wire.Within(name, r.begun.Dropped):
+		case s.control.dropped(name):
 			e.State = task.StepDropped
-		case result.Skipped:
+		case achieved.Skipped:
 			e.State = task.StepSkipped
-		default:
+		case e.State != task.StepChangedSince:
 			e.State = task.StepDone
 		}
 	})
-	r.remember(f, step.ID, result)
+	if f.local == nil {
+		s.report.Obligations.set(name, achieved.standing)
+	} else if f.achieved != nil {
+		f.achieved(achieved.standing)
+	}
+	if achieved.standing == task.StandingMet && f.role == wire.RoleStep && (step.Kind() == task.KindJudge || step.Kind() == task.KindRead && step.Expect != "") {
+		s.report.Obligations.substantiate(name)
+	}
+	s.results.remember(f, step.ID, achieved.Result)
 	return nil
 }
 
-func (r *run) perform(ctx workflow.Context, f frame, step task.Step) (task.Result, error) {
-	name, scope := f.name(step.ID), r.scope(f)
-	if wire.Within(name, r.begun.Dropped) {
-		return task.Result{Skipped: true}, nil
+func (s *steps) perform(ctx workflow.Context, f frame, step task.Step) (achievement, *detour) {
+	name, scope := f.name(step.ID), s.results.scope(f)
+	if s.control.dropped(name) {
+		return achievement{task.Result{Skipped: true}, task.StandingWaived}, nil
 	}
 	if step.Kind() == task.KindWrite {
-		// Its if counts only while it has no claim, which write finds out.
-		return r.write(ctx, job{name: name, role: f.role, step: step, scope: scope, batch: f.batch})
+		contract := s.control.contract()
+		last := len(contract.Accept) == 0 && len(contract.Steps) > 0 && name == contract.Steps[len(contract.Steps)-1].ID
+		// Its if counts only while it has no claim, which the writer finds out.
+		return s.writer.write(ctx, job{name: name, role: f.role, step: step, scope: scope, loop: f.loop, last: last})
 	}
-	if wanted, err := r.holds(ctx, scope, step.If); err != nil || !wanted {
-		return task.Result{Skipped: true}, err
+	if wanted, d := s.results.holds(ctx, scope, step.If); d != nil || !wanted {
+		return skipped(), d
 	}
 	switch step.Kind() {
 	case task.KindLoop:
-		return r.loop(ctx, step, scope)
+		return s.loop(ctx, step, scope)
 	case task.KindAgent:
-		return r.agent(ctx, name, step, scope)
+		return s.agent(ctx, name, step, scope)
 	case task.KindJudge:
-		return r.judge(ctx, name, step, scope)
+		return s.judge(ctx, name, f.role, step, scope)
 	default:
-		return r.read(ctx, name, f, step, scope)
+		return s.read(ctx, name, f, step, scope)
 	}
-}
-
-// settle names the step in the stop that an error holds, and marks it in the journal.
-func (r *run) settle(name string, err error) error {
-	if err == nil || errors.Is(err, errContinue) || errors.Is(err, errRedo) {
-		return err
-	}
-	stop := *stopOf(err)
-	r.Journal.change(name, func(e *entry) { e.State, e.Code, e.Message = task.StepStopped, stop.Code, stop.Message })
-	if stop.Step == "" {
-		stop.Step, stop.Message = name, name+": "+stop.Message
-	}
-	r.Journal.Failed = stop.Step
-	return &stop
-}
-
-// maxInlineResults bounds the results that a run carries, in bytes. Further
-// ones stay in the ledger.
-const maxInlineResults = 128 << 10
-
-func (r *run) remember(f frame, id string, result task.Result) {
-	if f.local != nil {
-		f.local[id] = result
-		return
-	}
-	size := func(result task.Result) int { return len(result.Ref) + result.Observed.Size() }
-	r.Inline -= size(r.Results[id]) - size(task.Result{})
-	if r.Inline+size(result) > maxInlineResults && !result.Observed.IsZero() {
-		result = task.Result{Stored: f.name(id)}
-	}
-	r.Inline += size(result) - size(task.Result{})
-	if r.Results == nil {
-		r.Results = map[string]task.Result{}
-	}
-	r.Results[id] = result
-}
-
-// resultOf is what later expressions see of a finding.
-func resultOf(name string, f task.Finding, stored bool) task.Result {
-	if stored {
-		return task.Result{Stored: name}
-	}
-	return task.Result{Observed: f.Observed, Ref: f.Ref, Version: f.Version}
 }

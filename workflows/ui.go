@@ -13,9 +13,9 @@ import (
 
 // publish shows the status where no query is needed: in the memo, the search
 // attributes and the web UI's current details.
-func (r *run) publish(ctx workflow.Context) {
+func (r *reporter) publish(ctx workflow.Context) {
 	const mostPending, longestText = 5, 200
-	record := task.Record{Outcome: task.Outcome{Status: task.StatusRunning}, Goal: r.begun.Contract.Goal, Pending: r.pending()}
+	record := task.Record{Outcome: task.Outcome{Status: task.StatusRunning}, Goal: r.control.begun.Contract.Goal, Pending: r.gates.pending()}
 	if r.final != nil {
 		record = *r.final
 	} else if len(record.Pending) > 0 {
@@ -34,7 +34,7 @@ func (r *run) publish(ctx workflow.Context) {
 
 	// Both fail only for a value that does not encode, and these always do.
 	_ = workflow.UpsertMemo(ctx, map[string]any{task.MemoKey: headline})
-	if r.begun.SearchAttributes {
+	if r.control.begun.SearchAttributes {
 		_ = workflow.UpsertTypedSearchAttributes(ctx,
 			temporal.NewSearchAttributeKeyKeyword(task.AttributeStatus).ValueSet(string(record.Status)),
 			temporal.NewSearchAttributeKeyBool(task.AttributeNeedsHuman).ValueSet(record.NeedsHuman))
@@ -42,7 +42,7 @@ func (r *run) publish(ctx workflow.Context) {
 }
 
 // details is Markdown for the web UI.
-func (r *run) details(record task.Record, pending []task.Request) string {
+func (r *reporter) details(record task.Record, pending []task.Request) string {
 	var out strings.Builder
 	paragraph := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n\n", args...) }
 	// An indented block is code whatever its one line holds.

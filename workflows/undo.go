@@ -1,8 +1,6 @@
 package workflows
 
 import (
-	"errors"
-
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/readback/readback/internal/wire"
@@ -11,55 +9,80 @@ import (
 
 const undoSuffix = ".undo"
 
-// undoes reports whether the task's effects are to be undone. An unknown
-// effect outranks both of these statuses, so nothing is undone while one exists.
-func (r *run) undoes() bool {
-	status := r.outcome().Status
-	wanted := r.begun.Contract.OnFailure == task.OnFailureUndo || r.begun.Undoing != nil
-	return wanted && (status == task.StatusFailed || status == task.StatusRejected)
+// undo compensates for the verified writes of a task that has failed.
+type undo struct {
+	// Before is the Seq of the last write that was left, or 0. Left says why it was.
+	Before int64      `json:"before,omitempty"`
+	Left   *wire.Stop `json:"left,omitempty"`
+	// Sent means that this run has undone something, and Finished that nothing is left to undo.
+	Sent     bool `json:"sent,omitempty"`
+	Finished bool `json:"finished,omitempty"`
+
+	control *control
+	report  *reporter
+	writer  *writer
+	proof   *proof
 }
 
-// undo compensates for the verified writes, latest first. It stops at the first
-// that it cannot undo, because an earlier one may depend on it.
-func (r *run) undo(ctx workflow.Context) error {
-	if !r.undoes() {
+// wanted reports whether the task's effects are to be undone. An unknown
+// effect outranks both of these statuses, so nothing is undone while one exists.
+func (u *undo) wanted(ending *wire.Stop) bool {
+	asked := u.control.contract().OnFailure == task.OnFailureUndo || u.control.begun.Undoing != nil
+	return asked && (ending.Status == task.StatusFailed || ending.Status == task.StatusRejected)
+}
+
+// run goes latest first. It leaves an effect that is no longer the task's alone,
+// and stops at an undo that fails, because an earlier one may depend on it.
+func (u *undo) run(ctx workflow.Context, ending *wire.Stop) *detour {
+	if !u.wanted(ending) {
 		return nil
+	}
+	c, journal := u.control, &u.report.Journal
+	if d := u.proof.noteOwnChanges(ctx, false); d != nil {
+		return d
 	}
 	for {
-		next, err := book(ctx, wire.NextUndo, r.Pin)
-		if err != nil {
-			return err
-		}
-		if next == nil {
-			return r.closeUndo(ctx)
+		next, d := callLocally(ctx, c, wire.NextUndo, wire.UndoInput{Pin: c.Pin, Before: u.Before})
+		if d != nil {
+			return d
+		} else if next == nil {
+			return u.finish(ctx)
 		}
 		name := next.Key.Step + undoSuffix
-		r.Journal.open(name, next.Step, wire.RoleUndo)
-		_, err = r.write(ctx, job{name: name, role: wire.RoleUndo, step: next.Step, scope: next.Scope, original: &next.Key})
-		if e := r.Journal.find(name); err == nil && e != nil && e.Verification != task.VerdictMatched {
-			err = wire.Stopf(task.StatusUnknown, task.Code(e.Verification), "a person said that it landed, and it cannot be read back; accept the task as it stands")
+		journal.open(name, next.Step, wire.RoleUndo)
+		achieved, d := u.writer.write(ctx, job{name: name, role: wire.RoleUndo, step: next.Step, scope: next.Scope, undoes: &next.Key, failure: ending})
+		if d == nil && achieved.standing != task.StandingMet {
+			d = stopf(task.StatusUnknown, task.Code(task.VerdictUnreadable), "a person said that it landed, and it cannot be read back; accept the task as it stands")
 		}
-		if err = r.settle(name, err); err != nil {
-			r.Loose = r.Loose || !errors.Is(err, errContinue)
-			return err
+		switch d = journal.markStopped(name, d); {
+		case d == nil:
+			u.Sent = true
+		case d.endsAs(task.StatusFailed) && (d.stop.Code == task.CodeChangedSince || d.stop.Code == task.CodeAdopted):
+			u.Before, u.Left = next.Seq, d.stop
+		default:
+			return d
 		}
-		r.begun.Undoing = r.Stop
-		r.Journal.change(name, func(e *entry) { e.State = task.StepDone })
 	}
 }
 
-// closeUndo marks the task as undone, unless an undo is in doubt. That happens
-// when it has changed its original enough to take it off the list.
-func (r *run) closeUndo(ctx workflow.Context) error {
-	if r.begun.Undoing == nil {
+// finish marks the task as undone, unless an effect was left or an undo is in doubt.
+func (u *undo) finish(ctx workflow.Context) *detour {
+	if !u.Sent && u.control.begun.Undoing == nil {
 		return nil
 	}
-	err := r.eachWrite(ctx, wire.ListInput{Doubtful: true}, func(write wire.Listed) error {
-		if write.Role != wire.RoleUndo {
-			return nil
+	var worst *wire.Stop
+	if u.control.begun.Again {
+		in := wire.RereadInput{Select: wire.SelectDoubtful}
+		d := u.proof.readPages(ctx, in, "read the undos that did not match", func(w *writing, _ wire.Listed) *detour {
+			if w.role != wire.RoleUndo || w.state.Proven {
+				return nil
+			}
+			return u.proof.follow(ctx, w, &worst)
+		})
+		if d != nil {
+			return d
 		}
-		return r.reread(ctx, write)
-	})
-	r.Undone = err == nil
-	return err
+	}
+	u.Finished = worst == nil && u.Left == nil
+	return stopWith(worst)
 }

@@ -1,10 +1,7 @@
 package workflows
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -12,6 +9,40 @@ import (
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
 )
+
+// writer takes each write to its end.
+type writer struct {
+	// Redos counts the version conflicts of each write that has not ended.
+	Redos map[string]int `json:"redos,omitempty"`
+	// Resumed means that a person started the run, and ResolvedAbsent has the steps of which they said that.
+	Resumed        bool     `json:"resumed,omitempty"`
+	ResolvedAbsent []string `json:"resolved_absent,omitempty"`
+
+	// recalls means that the ledger may hold a claim for any step.
+	recalls bool
+
+	control *control
+	results *results
+	report  *reporter
+	steps   *steps
+	gates   *gates
+	proof   *proof
+}
+
+func (w *writer) resume(resume task.Resume) {
+	w.Resumed = true
+	for _, resolution := range resume.Resolve {
+		if resolution.Outcome == task.LandingAbsent {
+			w.ResolvedAbsent = append(w.ResolvedAbsent, resolution.Step)
+		}
+	}
+}
+
+// forget drops what was kept for a write that has ended.
+func (w *writer) forget(name string) {
+	delete(w.gates.Grants, name)
+	delete(w.Redos, name)
+}
 
 // job is a write to make, under a name that has an entry in the journal.
 type job struct {
@@ -21,15 +52,18 @@ type job struct {
 	scope task.Scope
 	// args, if set, take the place of step.With. They are data, and are not evaluated.
 	args *task.Value
-	// batch is the loop that the write is in.
-	batch *batch
-	// original is the write that an undo compensates for.
-	original *task.Key
+	// loop is the consent of the loop that the write is in.
+	loop *wire.Consent
+	// last means that only the closing read follows.
+	last bool
+	// undoes is the write that this one compensates for, after failure.
+	undoes  *task.Key
+	failure *wire.Stop
 }
 
 // writing is one key on its way to an ending.
 type writing struct {
-	*run
+	writer *writer
 	job
 	key   task.Key
 	spec  wire.Spec
@@ -44,235 +78,125 @@ type writing struct {
 	outdated bool
 }
 
-// errRenew asks for the write to be decided again under the next index.
-var errRenew = errors.New("the key is given up")
-
-// write takes a write to its end. It returns nil only for one that was read
-// back and matched, that was skipped, or that a person has vouched for.
-func (r *run) write(ctx workflow.Context, j job) (task.Result, error) {
+// write is met only by a read-back of its own that matched.
+func (w *writer) write(ctx workflow.Context, j job) (achievement, *detour) {
 	for {
-		w := &writing{run: r, job: j, key: task.Key{Task: r.id(), Step: j.name}}
-		first, err := w.prepare(ctx)
-		if err != nil || first.Action == task.ActionDone {
-			return task.Result{Skipped: err == nil}, err
+		one := &writing{writer: w, job: j, key: task.Key{Task: w.control.id(), Step: j.name}}
+		move, wanted, d := one.prepare(ctx)
+		if d != nil || !wanted {
+			return skipped(), d
 		}
-		result, err := w.drive(ctx, first)
-		if !errors.Is(err, errRenew) {
-			if !errors.Is(err, errContinue) && !errors.Is(err, errRedo) {
-				delete(r.Grants, j.name)
-				delete(r.Redos, j.name)
-			}
-			return result, err
+		if move, d = one.drive(ctx, move); d == nil && move.Action == task.ActionRenew {
+			continue
 		}
+		if d == nil || d.leadsTo(toEnding) {
+			w.forget(one.name)
+		}
+		if d != nil && one.name != j.name {
+			d = w.report.Journal.markStopped(one.name, d)
+		}
+		if d != nil {
+			return achievement{}, d
+		}
+		if move.Action == task.ActionDone && j.role == wire.RoleStep {
+			w.report.Journal.markLatest(j.name)
+		}
+		return one.achieve(move), nil
 	}
 }
 
 // drive is the protocol: whatever a move did, a read-back follows it, and
-// nothing but that read-back decides the next.
-func (w *writing) drive(ctx workflow.Context, move task.Move) (task.Result, error) {
-	woken := never
+// nothing but that read-back decides the next. It returns the last move.
+func (w *writing) drive(ctx workflow.Context, move task.Move) (task.Move, *detour) {
+	c, woken := w.writer.control, never
 	for {
 		switch move.Action {
 		case task.ActionSend:
-			if err := w.send(ctx, move); err != nil {
-				return task.Result{}, w.abandon(ctx, err)
+			if d := w.send(ctx, move); d != nil {
+				return move, w.abandon(ctx, d)
 			}
 		case task.ActionReread:
+			if move.After > 0 && !w.readOnly {
+				if d := w.writer.proof.beforeSleep(ctx, w.loop != nil); d != nil {
+					return move, d
+				}
+			}
 			// Neither a cancel nor a spent budget ends this wait.
-			w.sleep(ctx, move.After, "before verifying "+w.name+" again", woken)
+			c.sleep(ctx, move.After, "before verifying "+w.name+" again", woken)
 		default:
-			return w.end(ctx, move)
+			return move, w.end(ctx, move)
 		}
-
-		woken = w.woken()
-		if err := w.verify(ctx); err != nil {
-			return task.Result{}, err
+		woken = c.woken()
+		if d := w.verify(ctx); d != nil {
+			return move, d
 		}
-		if w.state.Superseded || w.state.Undone {
-			return w.result(), nil
-		}
-		if move = task.Decide(w.situation()); move.Action == task.ActionReread && w.role != wire.RoleNotify && w.crowded() {
-			return task.Result{}, errContinue
+		if move = task.Decide(w.situation()); move.Action == task.ActionReread && w.role != wire.RoleNotify && c.historyIsLong() {
+			return move, newHistory()
 		}
 	}
 }
 
-// prepare finds the key and the arguments, and gives the first move. An earlier
-// claim fixes both, and is read back before anything else.
-func (w *writing) prepare(ctx workflow.Context) (task.Move, error) {
-	if w.Revisit {
-		earlier, err := book(ctx, wire.Recall, wire.RecallInput{Pin: w.Pin, Step: w.name})
-		if err != nil {
-			return task.Move{}, err
-		}
-		w.key.Index, w.number, w.inherited = earlier.Index, earlier.Tally.Claims, earlier.Tally.Sends
-		w.state = wire.State{Tally: earlier.Tally, Attempts: earlier.Attempts}
-		if earlier.Spec != nil {
-			return task.Move{Action: task.ActionReread}, w.inherit(ctx, *earlier.Spec)
-		}
-	}
-	if wanted, err := w.holds(ctx, w.job.scope, w.job.step.If); err != nil || !wanted {
-		return task.Move{Action: task.ActionDone}, err
-	}
-	if w.situation().AttemptsLeft <= 0 {
-		return task.Move{}, w.stopFor(task.Outcome{Status: task.StatusBudgetExhausted, Code: task.CodeAttempts, Message: "every allowed attempt is used"})
-	}
-	return task.Move{Action: task.ActionSend, Basis: task.BasisNoEffect}, w.decide(ctx)
-}
-
-// inherit takes over an earlier run's claim. If that surely had no effect, the
-// reads behind it have been made again, and may no longer lead to the same write.
-func (w *writing) inherit(ctx workflow.Context, claimed wire.Spec) error {
-	if tally := w.state.Tally; tally.Sends > 0 && tally.NoEffect() {
-		wanted, err := w.holds(ctx, w.job.scope, w.job.step.If)
-		if wanted {
-			err = w.decide(ctx)
-		}
-		if errors.Is(err, errContinue) {
-			return err
-		}
-		w.outdated = !wanted || err != nil || w.spec.Args != claimed.Args
-	}
-	w.spec = claimed
-	return nil
-}
-
-// decide resolves the step's templates.
-func (w *writing) decide(ctx workflow.Context) (err error) {
-	step, scope := w.job.step, w.job.scope
-	uses := step.Verify.Uses().And(task.UsesOfExpressions(step.Expect))
-	if undo := step.Undo; undo != nil {
-		uses = uses.And(task.UsesOf(undo.With, task.ValueOf(undo.Approve))).And(undo.Verify.Uses())
-	}
-	w.spec = wire.Spec{
-		Role: w.role, Operation: step.Action, Expect: step.Expect, Verify: step.Verify, Undo: step.Undo, Scope: scope.Only(uses),
-		Timeout: task.Duration(step.RequestTimeout()), Settle: task.Duration(step.SettleTime(task.DefaultSettle)),
-	}
-	if w.original != nil {
-		w.spec.Undoes, w.spec.Failure, w.spec.Once = w.original, w.Stop, "undo:"+w.info.Namespace+"/"+w.original.String()
-	}
-	if w.args != nil {
-		w.spec.Args = *w.args
-	} else if w.spec.Args, err = w.resolve(ctx, scope, "with", step.With); err != nil {
-		return err
-	}
-	if step.Once != "" {
-		scope.Args = w.spec.Args
-		w.spec.Once, err = w.render(ctx, scope, "once", step.Once)
-	}
-	if size := task.ValueOf(w.spec.Scope).Size(); err == nil && size > task.MaxArgsSize/2 {
-		err = wire.Stopf(task.StatusFailed, task.CodeTooLarge, "expect, verify and undo refer to %d bytes, and the limit is %d", size, task.MaxArgsSize/2)
-	}
-	return err
-}
-
-func (w *writing) verify(ctx workflow.Context) error {
-	in := wire.VerifyInput{Pin: w.Pin, Key: w.key, Send: w.number, Era: w.Era}
+func (w *writing) verify(ctx workflow.Context) *detour {
+	c := w.writer.control
 	for {
-		state, err := call(ctx, wire.Verify, in, fmt.Sprintf("verify %s: read %s back", w.name, w.spec.Operation), wire.ReadTimeout(w.spec.Timeout))
-		if err != nil {
-			return err
+		in := wire.VerifyInput{Pin: c.Pin, Key: w.key, Send: w.number, Stamps: c.Timeline.Stamps, Refresh: !w.readOnly && w.since.IsZero() && w.inherited > 0}
+		timeout := wire.ReadTimeout(w.spec.Timeout)
+		if in.Closing = w.last && c.Timeline.outdatedBesides(w.name); in.Closing {
+			timeout += rereadTime
+		} else {
+			in.Began = time.Time{} // Nothing else needs it, and the history is spared it.
 		}
-		if state.Busy == 0 {
-			w.learn(state)
-			return nil
+		state, d := call(ctx, c, wire.Verify, in, fmt.Sprintf("verify %s: read %s back", w.name, w.spec.Operation), timeout)
+		if d != nil {
+			return d
 		}
-		w.sleep(ctx, state.Busy.Std(), "room within the connection's limits", never)
+		if state.Busy > 0 {
+			c.sleep(ctx, state.Busy.Std(), waitingForRoom, never)
+			continue
+		}
+		if w.role != wire.RoleNotify {
+			c.Timeline.read(w.name, in.Era)
+		}
+		if !w.readOnly && w.role != wire.RoleNotify {
+			c.Timeline.mayHaveLanded(state.Traits.Generic)
+		}
+		if state.Closing != nil {
+			w.writer.proof.keepFirstPage(*state.Closing, in.Era)
+		}
+		w.learn(state)
+		return nil
 	}
 }
 
 // learn takes in what the ledger holds about the write.
 func (w *writing) learn(state wire.State) {
+	c := w.writer.control
 	w.state, w.number = state, state.Tally.Claims
 	if w.since.IsZero() {
 		w.since = state.Finding.At
 	}
-	w.Spent.Money, w.Spent.Attempts = state.Money, max(w.Spent.Attempts, state.Attempts)
-	w.Journal.change(w.name, func(e *entry) { e.showWrite(w.key, state, w.hide(w.spec.Operation)) })
+	c.Spent.Money, c.Spent.Attempts = state.Money, max(c.Spent.Attempts, state.Attempts)
+	w.writer.report.Journal.change(w.name, func(e *entry) { e.showWrite(w.key, state, c.hiddenBy(w.spec.Operation)) })
 }
 
 func (w *writing) situation() task.Situation {
+	allowed := w.writer.control.contract().Budget.SendsPerStep()
+	if w.role != wire.RoleStep {
+		// A task that allows one attempt must still be able to undo it, and to say so.
+		allowed = max(allowed, task.DefaultAttempts)
+	}
 	s := task.Situation{
 		Traits: w.state.Traits, Tally: w.state.Tally, Finding: w.state.Finding,
 		Proven: w.state.Proven, Blind: w.state.Blind, AdoptedFrom: w.state.AdoptedFrom,
-		Resend: w.job.step.Resend, Timeout: w.spec.Timeout.Std(), Settle: w.spec.Settle.Std(), Redo: w.job.step.OnConflict != nil,
-		AttemptsLeft: w.begun.Contract.Budget.SendsPerStep() - w.state.Attempts,
-		Since:        w.since, Fresh: w.inherited > 0 && w.state.Tally.Sends == w.inherited, Resumed: w.Resumed, Outdated: w.outdated,
-	}
-	if w.role != wire.RoleStep {
-		// A task that allows one attempt must still be able to undo it, and to say so.
-		s.AttemptsLeft += max(task.DefaultAttempts-w.begun.Contract.Budget.SendsPerStep(), 0)
+		Resend: w.step.Resend, Timeout: w.spec.Timeout.Std(), Settle: w.spec.Settle.Std(), Redo: w.step.OnConflict != nil,
+		AttemptsLeft: allowed - w.state.Attempts,
+		Since:        w.since, Fresh: w.inherited > 0 && w.state.Tally.Sends == w.inherited, Resumed: w.writer.Resumed, Outdated: w.outdated,
 	}
 	if w.state.Word != nil {
 		s.Word = w.state.Word.Outcome
 	}
+	if change := w.state.Change; change != nil {
+		s.ChangeAllowed, s.ChangeExplained, s.ChangeSeenAt = change.Allowed, change.Explained, change.SeenAt
+	}
 	return s
-}
-
-func (w *writing) result() task.Result { return resultOf(w.name, w.state.Finding, w.state.Stored) }
-
-// end carries out a move that needs no further request.
-func (w *writing) end(ctx workflow.Context, move task.Move) (task.Result, error) {
-	switch move.Action {
-	case task.ActionDone:
-		if w.role == wire.RoleStep && !w.readOnly {
-			w.Journal.mark(w.name)
-		} else if w.role == wire.RoleUndo {
-			w.Journal.change(strings.TrimSuffix(w.name, undoSuffix), func(e *entry) { e.State, e.Stands = task.StepUndone, false })
-		}
-		return w.result(), nil
-	case task.ActionVouch:
-		w.Vouched = true
-		w.Journal.change(w.name, func(e *entry) { e.Message = "not proven: a person said that it landed" })
-		return task.Result{Ref: w.state.Word.Ref}, nil
-	case task.ActionRenew:
-		return task.Result{}, cmp.Or(w.store(ctx, nil, true), errRenew)
-	case task.ActionRedo:
-		return task.Result{}, cmp.Or(w.store(ctx, nil, true), w.redo())
-	default:
-		w.Doubt = true
-		return task.Result{}, cmp.Or(w.store(ctx, &move.Outcome, move.Clear), error(w.stopFor(move.Outcome)))
-	}
-}
-
-// store tells the ledger how the key ended. With no outcome, the step moves on to the next index.
-func (w *writing) store(ctx workflow.Context, outcome *task.Outcome, noEffect bool) error {
-	state, err := book(ctx, wire.EndWrite, wire.EndInput{Pin: w.Pin, Key: w.key, Outcome: outcome, Clear: noEffect})
-	if err == nil {
-		w.Revisit = true
-		w.learn(state)
-	}
-	return err
-}
-
-func (w *writing) redo() error {
-	if w.Redos == nil {
-		w.Redos = map[string]int{}
-	}
-	w.Redos[w.name]++
-	if limit := cmp.Or(w.job.step.OnConflict.Max, task.DefaultMaxRedos); w.Redos[w.name] > limit {
-		return wire.Stopf(task.StatusFailed, task.CodeConflict, "the target changed again under each of %d fresh decisions", limit)
-	}
-	return errRedo
-}
-
-// abandon ends a write whose next send was not allowed.
-func (w *writing) abandon(ctx workflow.Context, why error) error {
-	if errors.Is(why, errContinue) || w.state.Tally.Sends == 0 {
-		return why
-	}
-	stop := stopOf(why)
-	move := w.situation().Abandon(stop.Outcome)
-	if _, err := w.end(ctx, move); errors.Is(err, errContinue) || !move.Clear {
-		return err
-	}
-	return stop
-}
-
-func (w *writing) stopFor(outcome task.Outcome) *wire.Stop {
-	stop := wire.Stopf(outcome.Status, outcome.Code, "%s", outcome.Message)
-	if w.situation().AttemptsLeft <= 0 {
-		stop.Raise.Attempts = min(w.state.Attempts+task.DefaultAttempts, task.MaxAttempts)
-	}
-	return stop
 }

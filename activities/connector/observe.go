@@ -17,6 +17,8 @@ type Lookup struct {
 	Verify *task.Check
 	Expect string
 	Scope  task.Scope
+	// BeforeSend asks only whether the checks are true already, and not whose doing that is.
+	BeforeSend bool
 }
 
 // Observe reads a write back and compares. It is the only source of verdicts on writes.
@@ -27,7 +29,7 @@ func (r *Registry) Observe(ctx context.Context, l Lookup) task.Finding {
 	}
 	ctx = r.secrets.Context(ctx)
 	check := func(l Lookup) task.Finding { return r.layers(ctx, op, l) }
-	if op.around != nil {
+	if op.around != nil && !l.BeforeSend {
 		return r.ScrubFinding(op.around(ctx, l, check), op.Hide)
 	}
 	return r.ScrubFinding(check(l), op.Hide)

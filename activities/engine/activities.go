@@ -56,6 +56,8 @@ type Activities struct {
 	approvers approvers
 	// historyPausedUntil is in nanoseconds of Unix time.
 	historyPausedUntil atomic.Int64
+	// guardedWrites are those that the policy may have a say in.
+	guardedWrites []string
 }
 
 // New checks the options.
@@ -75,12 +77,16 @@ func New(options Options) (*Activities, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Activities{options: options, registry: options.Registry, ledger: options.Ledger, approvers: known}, nil
+	a := &Activities{options: options, registry: options.Registry, ledger: options.Ledger, approvers: known}
+	a.guardedWrites = a.guarded()
+	return a, nil
 }
 
 // Register adds the activities to a worker.
 func (a *Activities) Register(w worker.ActivityRegistry) {
 	register(a, w, wire.Write, a.write)
+	register(a, w, wire.Permit, a.permit)
+	register(a, w, wire.ReadAgain, a.readAgain)
 	register(a, w, wire.Verify, a.verify)
 	register(a, w, wire.Read, a.read)
 

@@ -168,7 +168,7 @@ func startConversation(tx *ledger.Tx, t *ledger.Task, step string, fresh brief, 
 		Undisclosed: disclosure, Calls: map[string]int{}, Made: map[string][]string{}, Reads: map[string]wire.Move{}, Evidence: map[string]string{},
 	}
 	if old != nil {
-		written, err := tx.WrittenSince(t.Ref, "", old.Seq)
+		written, err := tx.WrittenSince(t.Ref, "", old.Seq, false)
 		if err != nil || old.Source == fresh.Source && (written || old.Resolved == fresh.Resolved) {
 			return err
 		}

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/task"
@@ -24,6 +22,11 @@ func classify(tx *ledger.Tx, w *ledger.Write, f task.Finding) (class task.AuditC
 	}
 	if class = classOf(f, task.AuditDrifted); class != task.AuditDrifted {
 		return class, "", nil
+	}
+	if change := w.Change; change != nil && change.Seen == fingerprint(f) && change.By != "" {
+		return task.AuditSuperseded, "changed by its task's step " + change.By, nil
+	} else if w.Transient && differs(f) {
+		return task.AuditSuperseded, "its step is transient", nil
 	}
 	switch rival, err := overwriter(tx, w, f); {
 	case err != nil:
@@ -111,21 +114,4 @@ func follows(other, w *ledger.Write) bool {
 	default:
 		return other.Tally().EndedAt.After(since)
 	}
-}
-
-// covers reports whether a verified write decides a path of w. A later write to
-// another column of the same row must not excuse a change to this one.
-func covers(other, w *ledger.Write, path string) bool {
-	set, _ := other.Proof.Expected.Fields()
-	decides := func(name string) bool { return path == name || strings.HasPrefix(path, name+".") }
-	if path == "expect" || slices.ContainsFunc(task.SortedKeys(set), decides) {
-		return true
-	}
-	// If the two saw no field in common, not even a key, one of them is a delete.
-	theirs, _ := other.Proof.Observed.Fields()
-	ours, _ := cmp.Or(w.Proof, other.Proof).Observed.Fields()
-	return !slices.ContainsFunc(task.SortedKeys(theirs), func(name string) bool {
-		_, both := ours[name]
-		return both
-	})
 }

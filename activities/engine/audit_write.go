@@ -14,6 +14,7 @@ import (
 	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/shell"
+	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
 )
@@ -115,6 +116,11 @@ func (b *auditBatch) conclude(tx *ledger.Tx, n int, before *ledger.Task, w *ledg
 	if t.Run != before.Run || t.Saves != before.Saves || task.ValueOf(latest) != task.ValueOf(w) {
 		return entry, errAuditLater // It was resumed during the read, which is therefore out of date.
 	}
+	if w.Proof == nil {
+		if f, err = b.weigh(tx, w, f); err != nil {
+			return entry, err
+		}
+	}
 	var class task.AuditClass
 	if class, entry.Message, err = classify(tx, w, f); err != nil {
 		return entry, err
@@ -139,8 +145,8 @@ func (b *auditBatch) conclude(tx *ledger.Tx, n int, before *ledger.Task, w *ledg
 	}
 	if f.Verdict == task.VerdictMatched && w.Proof == nil && !w.Retired {
 		// From now on no resume sends it again, its money counts, and its once key holds.
-		w.Proof, w.Doubt, w.Ended, w.Clear = &f, nil, nil, false
-		if err := errors.Join(markUndone(tx, w), putWrite(tx, t, w)); err != nil {
+		keeper := findings{Activities: b.Activities, tx: tx, task: t, stamps: wire.Stamps{Era: w.Era}}
+		if _, err := keeper.keep(w, f); err != nil {
 			return entry, err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -47,7 +46,7 @@ func (a *Activities) begin(ctx context.Context, c caller, in wire.BeginInput) (w
 		a.options.Observer.Ended(ctx, record)
 		o.out, err = wire.Begun{Closed: &record}, nil
 	}
-	o.out.Ledger, o.out.SearchAttributes = a.ledger.ID(), a.options.SearchAttributes
+	o.out.Ledger, o.out.Engine, o.out.SearchAttributes = a.ledger.ID(), in.Engine, a.options.SearchAttributes
 	return o.out, err
 }
 
@@ -113,6 +112,14 @@ func (o *opening) open(tx *ledger.Tx) error {
 	if t.Run != o.run {
 		t.Run, t.Saves, t.Status = o.run, 0, task.StatusRunning
 	}
+	if t.Engine == 0 {
+		if err := tx.FillColumns(o.Ref); err != nil {
+			return err
+		}
+	}
+	if o.out.LastStamp, err = tx.LastStamp(o.Ref); err != nil {
+		return err
+	}
 	o.describe(t, *contract)
 	return tx.PutTask(t)
 }
@@ -129,72 +136,10 @@ func (o *opening) create(tx *ledger.Tx) error {
 	return ledger.Contract.Put(tx, o.Ref, o.document)
 }
 
-// reopen applies a restart's contract and resume, or finds that there is nothing left to do.
-func (o *opening) reopen(tx *ledger.Tx, t *ledger.Task, contract *task.Task) (err error) {
-	if o.out.Earlier, err = found(ledger.Record.Get(tx, o.Ref)); err != nil {
-		return err
-	}
-	if slices.Contains(t.Resumes, o.in.Origin) {
-		o.resume, o.document = nil, task.Task{} // A reset brings the same input round again.
-	}
-	changed := o.hasContract() && withoutBudget(o.document) != withoutBudget(*contract)
-	closed := t.Status == task.StatusCompleted || t.Status == task.StatusAcceptedPartial || t.Undone || t.Pruned
-	switch {
-	case t.Undone && (changed || o.resume != nil):
-		return invalidf(task.CodeUndone, "resume", "task %q was undone, so it does not resume; start it under a new ID", o.ID)
-	case t.Status == task.StatusCompleted && o.resume != nil && !changed:
-		if r := o.resume; r.Stop || r.AcceptPartial || len(r.Drop)+len(r.Resolve) > 0 {
-			return invalidf(task.CodeInvalidResume, "resume", "task %q is completed, so there is nothing to stop, drop or resolve", o.ID)
-		}
-		fallthrough
-	case closed && !changed && o.resume == nil:
-		o.out = wire.Begun{Closed: o.out.Earlier}
-		return nil
-	case t.Pruned:
-		return invalidf(task.CodeContractChanged, "id", "task %q has ended and its writes have been pruned, so it cannot run again; use a new ID", o.ID)
-	}
-	if o.hasContract() {
-		if err := o.repin(tx, t, contract); err != nil {
-			return err
-		}
-	}
-	if o.resume != nil {
-		return o.applyResume(tx, t, *contract)
-	}
-	return nil
-}
-
-func withoutBudget(t task.Task) task.Value {
-	t.Budget = task.Budget{}
-	return task.ValueOf(t)
-}
-
-// repin puts the input's contract in the place of the pinned one, if it may take it.
-func (o *opening) repin(tx *ledger.Tx, t *ledger.Task, pinned *task.Task) error {
-	if task.ValueOf(o.document) == task.ValueOf(pinned) {
-		return nil
-	}
-	claimed, err := tx.ClaimedSteps(o.Ref)
-	if err != nil {
-		return err
-	}
-	for i, name := range claimed {
-		claimed[i] = wire.Root(name)
-	}
-	slices.Sort(claimed)
-	if problems := o.document.ChangesFrom(*pinned, slices.Compact(claimed)); len(problems) > 0 {
-		return invalid{task.CodeContractChanged, problems}
-	}
-	// A file whose budget is as it was leaves alone what a resume has raised.
-	if task.ValueOf(o.document.Budget) != task.ValueOf(pinned.Budget) {
-		t.Budget = o.document.Budget
-	}
-	*pinned = o.document
-	return ledger.Contract.Put(tx, o.Ref, o.document)
-}
-
 func (o *opening) describe(t *ledger.Task, contract task.Task) {
+	t.Engine, t.HasChecks = o.in.Engine, len(contract.Accept) > 0
 	out := &o.out
+	out.Guarded = o.guardedWrites
 	out.Contract, out.Contract.Budget = contract, t.Budget
 	out.Policy, out.Hide = o.options.Policy, o.registry.HiddenFields()
 	out.StartedAt, out.Spent, out.Dropped = t.StartedAt, t.Spent, t.Dropped

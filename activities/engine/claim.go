@@ -15,9 +15,9 @@ type claim struct {
 	wire.WriteInput
 	caller
 	ruling
-	breaker Breaker
-	// prior and existing are what the target held just now.
-	prior    string
+	activities *Activities
+	// These say what the target held just now. before is zero if it was not read.
+	before   task.Finding
 	existing *task.Finding
 
 	// send is the result. If it has its reply already, no request may leave.
@@ -41,13 +41,25 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 	if err := c.checkTurn(t, w, tally); err != nil {
 		return err
 	}
+	original, err := c.checkLeave(tx, t, tally.NoEffect())
+	if err != nil {
+		return err
+	}
 	if tally.Sends == 0 {
 		w.Spec, w.Traits, w.Target, w.Money = c.Spec, c.op.Traits, c.plan.Target, c.plan.Money
 		w.Canonical = c.respelled()
 	}
-	w.Approvals, w.Ended, w.Clear, w.Word, w.Doubt = c.Approvals, nil, false, nil, nil
+	w.Approvals, w.Ended, w.Clear, w.Word, w.Doubt = c.approvals(), nil, false, nil, nil
 	if tally.NoEffect() {
-		w.Prior = c.prior
+		w.Prior = fingerprint(c.before)
+		if c.before.Verdict != "" {
+			w.MatchedBefore = c.before.Verdict == task.VerdictMatched
+		}
+		if tally.Claims > 0 {
+			// It takes its place among the task's writes now, after the reads that led to this send.
+			t.Seq++
+			w.Seq = t.Seq
+		}
 	}
 
 	if w.Adopted, err = c.holdOnce(tx, w); err != nil {
@@ -59,7 +71,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 	case c.existing != nil:
 		c.send.Reply, c.send.RepliedAt = task.Reply{Class: task.ReplyReplayed, Code: foundFirst, Ref: c.existing.Ref}, c.send.ClaimedAt
 	default:
-		if err := errors.Join(c.checkMoney(t, w), c.checkRoom(tx, w), c.checkCircuit(tx, w, tally)); err != nil {
+		if err := errors.Join(c.checkMoney(t, w), c.checkRoom(tx, t, w), c.checkCircuit(tx, w, tally)); err != nil {
 			return err
 		}
 	}
@@ -70,17 +82,43 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 	if c.Role == wire.RoleUndo && t.Undoing == nil {
 		t.Undoing = c.Failure
 	}
+	if original != nil {
+		original.UndoKey = w.VendorKey()
+		if err := tx.PutWrite(original); err != nil {
+			return err
+		}
+	}
 	charge(t, w)
 	return errors.Join(c.count(tx, w), tx.PutWrite(w), tx.PutTask(t))
 }
 
-// checkRoom refuses a write that is over one of the policy's limits.
-func (c *claim) checkRoom(tx *ledger.Tx, w *ledger.Write) error {
-	gates, err := c.checkLimits(tx, w)
-	if len(gates) > 0 {
-		return refuse(task.StatusBlocked, task.CodePolicy, "the write is over a limit of the worker's policy, and has no approval for that")
+// checkLeave refuses a write that people have not agreed to as it is, money that
+// finally has moved before, and an undo of what is not the task's to undo.
+// For an undo it returns the original.
+func (c *claim) checkLeave(tx *ledger.Tx, t *ledger.Task, firstEffect bool) (original *ledger.Write, err error) {
+	switch {
+	case !firstEffect:
+	case c.Undoes != nil:
+		original, err = undoable(tx, t, *c.Undoes)
+	case c.Role == wire.RoleFinally && c.op.Traits.Money:
+		var moved *ledger.Write
+		if moved, err = movedInFinally(tx, t.Ref, c.Key.Step); moved != nil {
+			err = errStale // A run that starts from the ledger finds that write.
+		}
 	}
-	return err
+	if err != nil {
+		return nil, err
+	}
+	return original, c.checkConsent(tx, t, c.gates)
+}
+
+// checkRoom refuses a write that is over one of the policy's limits, and has no approval for that.
+func (c *claim) checkRoom(tx *ledger.Tx, t *ledger.Task, w *ledger.Write) error {
+	gates, err := c.checkLimits(tx, w)
+	if err != nil || len(gates) == 0 {
+		return err
+	}
+	return c.checkConsent(tx, t, gates)
 }
 
 // checkTurn refuses a send that is out of turn, called off, or no longer safe.
@@ -95,59 +133,12 @@ func (c *claim) checkTurn(t *ledger.Task, w *ledger.Write, tally task.Tally) err
 	case tally.NoEffect():
 		return nil
 	case c.Basis == task.BasisDedup && tally.Deduplicated(w.Traits, c.send.Deadline),
-		c.Basis == task.BasisUnchanged && c.prior != "" && c.prior == w.Prior,
+		c.Basis == task.BasisUnchanged && w.Prior != "" && fingerprint(c.before) == w.Prior,
 		c.Basis == task.BasisSearched && !w.Traits.Money:
 		return nil
 	default:
 		return errLapsed
 	}
-}
-
-// holdOnce takes each once key, or returns the write whose effect to share.
-func (c *claim) holdOnce(tx *ledger.Tx, w *ledger.Write) (adopt *ledger.Write, err error) {
-	var free []ledger.Once
-	for _, once := range c.once {
-		key, err := tx.Hold(w, once)
-		if err != nil {
-			return nil, err
-		}
-		if key == w.VendorKey() {
-			continue
-		}
-		holder, err := tx.Write(key)
-		if err != nil {
-			return nil, err
-		}
-		if holder.Adopted != nil {
-			if holder, err = tx.Write(holder.Adopted.VendorKey()); err != nil {
-				return nil, err
-			}
-		}
-		switch {
-		case !holder.Stands(), holder.VendorKey() == w.VendorKey():
-			free = append(free, once)
-		case !c.isSameWrite(holder) || !w.Tally().NoEffect():
-			return nil, refuse(task.StatusBlocked, task.CodeOnceHeld, "once %q is held by %s, which is a different write", once.Key, holder.Key)
-		case inFlight(holder, c.send.ClaimedAt):
-			// The longer the holder has taken, the less often it is worth asking.
-			pause := min(max(c.send.ClaimedAt.Sub(holder.ClaimedAt())/2, task.Backoff(1)), time.Hour)
-			return nil, refusal{wire.Refusal{RetryAfter: task.Duration(pause), Waiting: holder.Key.String() + ", which holds the same once"}}
-		default:
-			adopt = holder
-		}
-	}
-	for i := 0; i < len(free) && err == nil && adopt == nil; i++ {
-		err = tx.TakeOver(w, free[i])
-	}
-	return adopt, err
-}
-
-// inFlight reports whether a write's own task may still be working on it. A
-// terminated task never says that it has stopped, hence the bound in time.
-func inFlight(w *ledger.Write, now time.Time) bool {
-	const grace = time.Minute
-	last := w.Sends[len(w.Sends)-1]
-	return w.Proof == nil && w.Ended == nil && now.Before(last.Deadline.Add(w.Settle.Std()+grace))
 }
 
 func (c *claim) checkMoney(t *ledger.Task, w *ledger.Write) error {
@@ -193,6 +184,6 @@ func (c *claim) checkCircuit(tx *ledger.Tx, w *ledger.Write, tally task.Tally) e
 		return refuse(task.StatusBlocked, task.CodeCircuitOpen, "the last %d writes to %s failed their verification; one is let through after %s, or run `readback circuit close %[2]s`",
 			circuit.Failures, circuit.Connection, circuit.ProbeAt.Format(time.RFC3339))
 	default:
-		return tx.OpenCircuit(circuit.Connection, c.send.ClaimedAt.Add(c.breaker.Cooldown))
+		return tx.OpenCircuit(circuit.Connection, c.send.ClaimedAt.Add(c.activities.options.Breaker.Cooldown))
 	}
 }

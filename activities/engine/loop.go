@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -19,10 +18,13 @@ func (a *Activities) planLoop(ctx context.Context, c caller, in wire.PlanInput) 
 	if err != nil {
 		return wire.Plan{}, err
 	}
-	p := planner{Activities: a, loop: in.Loop, scope: scope}
+	p := planner{Activities: a, ref: c.Ref, loop: in.Loop, scope: scope}
 	p.items, err = a.freeze(ctx, c, in.Loop, scope)
 	if err == nil {
-		err = a.ledger.View(ctx, func(tx *ledger.Tx) error { return p.plan(tx, c) })
+		err = a.ledger.View(ctx, func(tx *ledger.Tx) error { return p.plan(ctx, tx, c) })
+	}
+	if err == nil && in.Loop.Approve != nil {
+		err = a.update(ctx, c, p.storeRows)
 	}
 	if stop, ok := errors.AsType[*wire.Stop](err); ok {
 		return wire.Plan{Stop: stop, Items: len(p.items)}, nil
@@ -109,143 +111,4 @@ func (a *Activities) listItems(ctx context.Context, c caller, in wire.ItemsInput
 		return nil
 	})
 	return page, err
-}
-
-// planner works out a loop's writes before the first one is made.
-type planner struct {
-	*Activities
-	loop  task.Step
-	scope task.Scope
-	items []wire.LoopItem
-
-	// more is the money that is not counted as spent yet.
-	more map[string]int64
-	out  wire.Plan
-}
-
-func (p *planner) plan(tx *ledger.Tx, c caller) error {
-	t, err := c.current(tx)
-	if err != nil {
-		return err
-	}
-	p.more, p.out = map[string]int64{}, wire.Plan{Items: len(p.items), Shown: task.Shown{Total: map[string]int64{}}}
-	p.classify()
-	for _, item := range p.items {
-		for _, step := range p.loop.Steps {
-			name := item.Name(p.loop.ID) + "." + step.ID
-			if step.Kind() != task.KindWrite || wire.Within(name, t.Dropped) {
-				continue
-			}
-			w, err := found(tx.LatestWrite(c.Ref, name))
-			if err != nil {
-				return err
-			}
-			if w != nil && w.Proof != nil && !w.Retired {
-				continue
-			}
-			if err := p.add(item, step, w); err != nil {
-				return err
-			}
-		}
-	}
-	if stop := overBudget(t, p.more); stop != nil {
-		return stop
-	}
-	if size := task.ValueOf(p.out.Shown).Size(); size > task.MaxBatchSize {
-		return wire.Stopf(task.StatusFailed, task.CodeTooLarge, "the rows to approve take %d bytes, and the limit is %d; split the list over several tasks", size, task.MaxBatchSize)
-	}
-	return nil
-}
-
-// classify finds the writes whose arguments are known before their item runs.
-func (p *planner) classify() {
-	for _, step := range p.loop.Steps {
-		switch op, _ := p.registry.Operation(step.Action); {
-		case step.Kind() != task.KindWrite:
-		case !p.local(task.UsesOf(step.With)):
-			p.out.Exact = append(p.out.Exact, step.ID)
-		case op.Traits.Money:
-			p.out.Apart = append(p.out.Apart, step.ID)
-			p.unresolved("%s moves an amount that is not in the total, so each one is asked about when it is known", step.ID)
-		default:
-			p.unresolved("the arguments of %s depend on earlier steps of its item: %s", step.ID, step.With.Mask(op.Hide).Clip(wire.MaxShown))
-		}
-	}
-}
-
-// local reports whether expressions refer to a step of the item.
-func (p *planner) local(uses task.Uses) bool {
-	names, whole := uses.Members("steps")
-	return whole || slices.ContainsFunc(p.loop.Steps, func(s task.Step) bool { return slices.Contains(names, s.ID) })
-}
-
-func (p *planner) unresolved(format string, args ...any) {
-	const most = 50
-	if shown := &p.out.Shown; p.loop.Approve != nil && len(shown.Unresolved) < most {
-		shown.Unresolved = append(shown.Unresolved, fmt.Sprintf(format, args...))
-	}
-}
-
-// add plans one write. An earlier claim on it, which may be nil, has fixed its arguments.
-func (p *planner) add(item wire.LoopItem, step task.Step, claimed *ledger.Write) error {
-	scope := p.scope
-	scope.Item = item.Value
-	pinned := claimed != nil && !claimed.Retired && !claimed.Tally().NoEffect()
-	if !pinned && step.If != "" && !p.local(task.UsesOfExpressions(step.If)) {
-		if wanted, err := scope.Test(step.If); err == nil && !wanted {
-			return nil
-		}
-	}
-	row := task.Row{Item: item.Key, Step: step.ID, Operation: step.Action}
-	if slices.Contains(p.out.Exact, step.ID) {
-		args, wrong := scope.Resolve(step.With)
-		if pinned {
-			if args != claimed.Args {
-				// Under its next key, if it gets one, it would not be the write that is shown.
-				p.out.Apart = append(p.out.Apart, claimed.Key.Step)
-			}
-			args, wrong = claimed.Args, nil
-		}
-		if wrong == nil {
-			row.Args, wrong = p.price(step.Action, args, pinned && claimed.Charged)
-		}
-		// With an if that is yet to be decided, the write may never be wanted.
-		if wrong != nil && p.loop.OnItemFailure != task.OnItemFailureContinue && step.If == "" {
-			return wire.Stopf(task.StatusFailed, task.CodeInvalidArguments, "%s.%s: %v; no more items were started", item.Name(p.loop.ID), step.ID, wrong)
-		} else if wrong != nil {
-			p.unresolved("%s.%s cannot be sent: %v", item.Name(p.loop.ID), step.ID, wrong)
-			return nil
-		}
-	}
-	if p.loop.Approve != nil {
-		p.out.Shown.Rows = append(p.out.Shown.Rows, row)
-	}
-	return nil
-}
-
-// price adds a write's money and its gates to the plan, and returns the arguments to show.
-func (p *planner) price(operation string, args task.Value, charged bool) (task.Value, error) {
-	op, err := p.registry.Find(operation, task.KindWrite)
-	if err != nil {
-		return args, err
-	}
-	planned, err := op.Check(args)
-	if err != nil {
-		return args, err
-	}
-	if money := planned.Money; op.Traits.Money {
-		p.out.Shown.Total[money.Currency] = addMoney(p.out.Shown.Total[money.Currency], money.Amount)
-		if !charged {
-			p.more[money.Currency] = addMoney(p.more[money.Currency], money.Amount)
-		}
-	}
-	// A missing once is for the write itself to report.
-	for _, gate := range p.options.Policy.Apply(operation, args, "planned").Gates {
-		// The gate's own question is about one write's args.
-		gate.Question, gate.Show = "", task.Value{}
-		if !slices.ContainsFunc(p.out.Gates, func(g task.Gate) bool { return task.ValueOf(g) == task.ValueOf(gate) }) {
-			p.out.Gates = append(p.out.Gates, gate)
-		}
-	}
-	return args.Mask(op.Hide), nil
 }

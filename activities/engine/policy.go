@@ -231,17 +231,3 @@ func (a *Activities) guarded() []string {
 	}
 	return guarded
 }
-
-// policyAsking returns the worker's policy with a rule added for each gate that
-// [task.Policy.Apply] would not find for this write. It is for a workflow that
-// learns of gates by applying a policy to the arguments as written.
-func (a *Activities) policyAsking(spec wire.Spec, gates []task.Gate) task.Policy {
-	policy, found := slices.Clone(a.options.Policy), spec.Ruling(a.options.Policy).Gates
-	for _, gate := range gates {
-		if !slices.ContainsFunc(found, func(g task.Gate) bool { return task.ValueOf(g) == task.ValueOf(gate) }) {
-			// JSON is a CEL literal. One that is too long cannot be evaluated, and so applies too.
-			policy = append(policy, task.Rule{Match: spec.Operation, If: "args == " + spec.Args.String(), Approve: &gate})
-		}
-	}
-	return policy
-}

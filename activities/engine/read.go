@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -14,7 +15,7 @@ import (
 func (a *Activities) read(ctx context.Context, c caller, in wire.ReadInput) (out wire.Reading, err error) {
 	question := task.ValueOf([]string{in.Operation, in.Args.Digest(), in.Expect}).Digest()
 	if in.Keep {
-		if kept, err := a.keptResult(ctx, c, in.Step, question); err != nil {
+		if kept, err := a.keptResult(ctx, c, in, question); err != nil {
 			return out, err
 		} else if kept != nil {
 			out.Finding, out.Stored = a.forHistory(in.Operation, kept.Finding)
@@ -62,13 +63,13 @@ func (a *Activities) inspect(ctx context.Context, c caller, in wire.ReadInput) (
 
 // keptResult returns a step's earlier result if a write that followed it may
 // stand. Reading afresh could then set the rest of the task at odds with that write.
-func (a *Activities) keptResult(ctx context.Context, c caller, step, question string) (kept *ledger.Result, err error) {
+func (a *Activities) keptResult(ctx context.Context, c caller, in wire.ReadInput, question string) (kept *ledger.Result, err error) {
 	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
-		result, err := found(ledger.ResultOf(step).Get(tx, c.Ref))
+		result, err := found(ledger.ResultOf(in.Step).Get(tx, c.Ref))
 		if result == nil || result.Question != question {
 			return err
 		}
-		used, err := tx.WrittenSince(c.Ref, wire.Item(step), result.Seq)
+		used, err := tx.WrittenSince(c.Ref, wire.Item(in.Step), result.Seq, in.KeepForFinally)
 		if used {
 			kept = result
 		}
@@ -111,7 +112,7 @@ func storedResult(tx *ledger.Tx, ref ledger.Ref, step string) (ledger.Result, er
 		return ledger.Result{}, err
 	}
 	if w != nil && w.Proof != nil {
-		return ledger.Result{Finding: *w.Proof}, nil
+		return ledger.Result{Finding: *cmp.Or(w.Seen, w.Proof)}, nil
 	}
 	result, err := found(ledger.ResultOf(step).Get(tx, ref))
 	if result == nil {

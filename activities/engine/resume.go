@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -122,13 +123,20 @@ func (o *opening) resolve(tx *ledger.Tx, contract task.Task, field string, word 
 	switch {
 	case err != nil:
 		return err
+	case (w == nil || !w.Stands()) && word.Outcome == task.LandingAbsent && o.blockedByOnce(word.Step):
+		return nil // The step's next claim reads the holder's effect.
 	case w == nil || !w.Stands():
 		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it has no request that may have had an effect", word.Step)
-	case w.Ended != nil && w.Ended.Status != task.StatusUnknown:
+	case w.Ended != nil && w.Ended.Status != task.StatusUnknown && w.Finding().Code != string(task.CodeAlreadySo):
 		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it ended %s (%s)", word.Step, w.Ended.Status, w.Ended.Code)
 	case w.Proof != nil && (w.Ended == nil || word.Outcome == task.LandingAbsent):
 		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it was verified as %s, and is never sent again", word.Step, w.Proof.Ref)
 	}
 	w.Word = &word
 	return tx.PutWrite(w)
+}
+
+func (o *opening) blockedByOnce(step string) bool {
+	entry, _ := cmp.Or(o.out.Earlier, new(task.Record)).Step(step)
+	return entry.Code == task.CodeOnceHeld
 }

@@ -10,16 +10,23 @@ import (
 	"github.com/readback/readback/task"
 )
 
-func (a *Activities) save(ctx context.Context, c caller, in wire.SaveInput) (wire.None, error) {
+func (a *Activities) save(ctx context.Context, c caller, in wire.SaveInput) (saved wire.Saved, err error) {
 	var stale, ended bool
-	err := a.ledger.Update(ctx, func(tx *ledger.Tx) error {
+	err = a.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		t, err := tx.Task(c.Ref)
 		if errors.Is(err, ledger.ErrNotFound) {
 			return errStale
 		} else if err != nil {
 			return err
 		}
-		stale = t.Run != c.run
+		if stale = t.Run != c.run; !stale && in.Record.Status == task.StatusCompleted {
+			if saved.Disagreement, err = disagreement(tx, t, in); err != nil {
+				return err
+			} else if saved.Disagreement != "" {
+				stale = t.Engine == 0 // It cannot hear why. Starting over puts the task on today's code.
+				return nil
+			}
+		}
 		if in.Halt != nil && t.Status != task.StatusCompleted {
 			t.Halt = wire.Worse(t.Halt, in.Halt)
 		}
@@ -39,7 +46,7 @@ func (a *Activities) save(ctx context.Context, c caller, in wire.SaveInput) (wir
 	if err == nil && ended {
 		a.options.Observer.Ended(ctx, in.Record)
 	}
-	return wire.None{}, err
+	return saved, err
 }
 
 func (a *Activities) saveRecord(tx *ledger.Tx, c caller, t *ledger.Task, in wire.SaveInput) error {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -21,34 +20,38 @@ func (a *Activities) verify(ctx context.Context, c caller, in wire.VerifyInput) 
 	if err != nil {
 		return state, err
 	}
-
 	var finding task.Finding
-	switch {
-	case superseded || w.Undone:
-	case w.Tally().Sends == 0 && w.Adopted == nil:
-		finding = task.Finding{Verdict: task.VerdictAbsent, Message: "no request has left", At: a.now()}
-	default:
-		if finding, state.Busy, err = a.readBack(ctx, w, PhaseVerify); err != nil || state.Busy > 0 {
+	if !superseded {
+		if finding, state.Busy, err = a.findEffect(ctx, w); err != nil || state.Busy > 0 {
 			return state, err
 		}
 	}
-
-	claims := len(w.Sends)
 	err = a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
-		w, err := tx.Write(w.VendorKey())
-		if err != nil {
-			return err
+		keeper := findings{Activities: a, tx: tx, task: t, stamps: in.Stamps, refresh: in.Refresh}
+		w, err := keeper.keep(w, finding)
+		if err == nil {
+			state = a.stateOf(t, w)
+			state.Superseded = superseded
 		}
-		if len(w.Sends) != claims {
-			return errors.New("a send was claimed during the read, which is therefore out of date")
-		}
-		w.Era = in.Era
-		err = keepFinding(tx, t, w, finding)
-		state = a.stateOf(t, w)
-		state.Superseded = superseded
 		return err
 	})
+	if err == nil && in.Closing && state.Finding.Verdict == task.VerdictMatched {
+		state.Closing = new(wire.Rereads)
+		*state.Closing, err = a.readAgain(ctx, c, wire.RereadInput{Stamps: in.Stamps, Select: wire.SelectAll})
+	}
 	return state, err
+}
+
+// findEffect is [Activities.readBack] for a write that may have no effect to look for.
+func (a *Activities) findEffect(ctx context.Context, w *ledger.Write) (task.Finding, task.Duration, error) {
+	switch {
+	case w.Undone:
+		return task.Finding{}, 0, nil
+	case w.Tally().Sends == 0 && w.Adopted == nil:
+		return task.Finding{Verdict: task.VerdictAbsent, Message: "no request has left", At: a.now()}, 0, nil
+	default:
+		return a.readBack(ctx, w, PhaseVerify)
+	}
 }
 
 // settleClaims reads a write, after voiding the workflow's last send if nobody
@@ -56,8 +59,8 @@ func (a *Activities) verify(ctx context.Context, c caller, in wire.VerifyInput) 
 func (a *Activities) settleClaims(ctx context.Context, c caller, in wire.VerifyInput) (w *ledger.Write, superseded bool, err error) {
 	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
 		w, err = found(tx.Write(ledger.VendorKey(c.Namespace, in.Key)))
-		if w != nil && (w.Proof != nil || w.Ended != nil && w.Ended.Status == task.StatusFailed) {
-			superseded, err = tx.Superseded(w)
+		if w != nil {
+			superseded, err = supersededForReleased(tx, w)
 		}
 		return err
 	})
@@ -148,36 +151,4 @@ func traces(w *ledger.Write) evidence.Write[task.Value] {
 		note(w.Word.Ref)
 	}
 	return seen
-}
-
-// keepFinding stores a read, and what follows from a write's first match.
-func keepFinding(tx *ledger.Tx, t *ledger.Task, w *ledger.Write, finding task.Finding) error {
-	switch {
-	case finding.Verdict == "":
-	case finding.Verdict != task.VerdictMatched:
-		w.Doubt = &finding
-		// A trace that shows up late takes back the conclusion that there was none.
-		w.Clear = w.Clear && (w.Adopted != nil || finding.Verdict == task.VerdictAbsent || finding.Verdict == task.VerdictUnreadable || finding.Unchanged)
-	default:
-		if w.Proof == nil {
-			if err := errors.Join(tx.CloseCircuit(w.Connection()), markUndone(tx, w)); err != nil {
-				return err
-			}
-		}
-		w.Proof, w.Doubt, w.Ended, w.Clear = &finding, nil, nil, false
-		w.Target = cmp.Or(w.Target, finding.Target)
-	}
-	return putWrite(tx, t, w)
-}
-
-func markUndone(tx *ledger.Tx, undo *ledger.Write) error {
-	if undo.Undoes == nil {
-		return nil
-	}
-	original, err := tx.Write(ledger.VendorKey(undo.Namespace, *undo.Undoes))
-	if err != nil {
-		return err
-	}
-	original.Undone = true
-	return tx.PutWrite(original)
 }

@@ -29,18 +29,41 @@ var errLapsed = errors.New("the reason for the send has lapsed")
 // write is the only place where a task's request leaves, and only under a claim.
 func (a *Activities) write(ctx context.Context, c caller, in wire.WriteInput) (wire.Written, error) {
 	reply, err := a.claimAndSend(ctx, c, in)
+	if errors.Is(err, errLapsed) {
+		reply, err = task.Reply{Class: task.ReplyVoid, Message: err.Error()}, nil
+	}
+	reply.Receipt = task.Value{} // The ledger has it, and the history does not need it.
+	op, _ := a.registry.Operation(in.Operation)
+	return orRefusal(wire.Written{Reply: reply, Generic: op.Traits.Generic}, err)
+}
+
+func orRefusal(written wire.Written, err error) (wire.Written, error) {
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return wire.Written{Refusal: &refused.Refusal}, nil
 	}
-	if errors.Is(err, errLapsed) {
-		return wire.Written{Reply: task.Reply{Class: task.ReplyVoid, Message: err.Error()}}, nil
+	return written, err
+}
+
+// permit makes those of the claim's checks that people can do something about, and claims nothing.
+func (a *Activities) permit(ctx context.Context, c caller, in wire.WriteInput) (wire.Written, error) {
+	claim, err := a.newClaim(ctx, c, in)
+	if err == nil {
+		err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+			t, err := c.current(tx)
+			if err == nil {
+				_, err = claim.checkLeave(tx, t, in.Basis == task.BasisNoEffect)
+			}
+			return err
+		})
 	}
-	reply.Receipt = task.Value{} // The ledger has it, and the history does not need it.
-	return wire.Written{Reply: reply}, err
+	return orRefusal(wire.Written{}, err)
 }
 
 func (a *Activities) claimAndSend(ctx context.Context, c caller, in wire.WriteInput) (task.Reply, error) {
-	claim, err := a.permit(ctx, c, in)
+	claim, err := a.newClaim(ctx, c, in)
+	if err == nil && in.ReleaseOnce {
+		err = a.releaseOnce(ctx, claim.once)
+	}
 	if err != nil {
 		return task.Reply{}, err
 	}
@@ -68,8 +91,8 @@ func (a *Activities) claimAndSend(ctx context.Context, c caller, in wire.WriteIn
 	return reply, a.recordReply(ctx, c, in, reply)
 }
 
-// permit holds a write to this worker's operations and policy.
-func (a *Activities) permit(ctx context.Context, c caller, in wire.WriteInput) (*claim, error) {
+// newClaim holds a write to this worker's operations and policy.
+func (a *Activities) newClaim(ctx context.Context, c caller, in wire.WriteInput) (*claim, error) {
 	ruling, err := a.rule(ctx, c.Ref, in.Spec)
 	if err != nil {
 		return nil, err
@@ -80,35 +103,41 @@ func (a *Activities) permit(ctx context.Context, c caller, in wire.WriteInput) (
 	if ruling.denied != "" {
 		return nil, refuse(task.StatusBlocked, task.CodePolicy, "%s", ruling.denied)
 	}
-	for _, gate := range ruling.gates {
-		if !gate.PassedBy(in.Approvals) {
-			return nil, refusal{wire.Refusal{Policy: a.policyAsking(in.Spec, ruling.gates)}}
-		}
-	}
-	return &claim{WriteInput: in, caller: c, ruling: ruling, breaker: a.options.Breaker}, nil
+	return &claim{WriteInput: in, caller: c, ruling: ruling, activities: a}, nil
 }
 
-// lookFirst reads the target before a send: for money, in case the key has
-// been used and the ledger does not know; for a value, to learn what is there.
-func (a *Activities) lookFirst(ctx context.Context, c *claim) error {
+// lookFirst reads the target before a send: for money, in case the key has been
+// used and the ledger does not know; for a value, to learn what is there; and
+// for a read-back that cannot tell this write from others, whether it is true already.
+func (a *Activities) lookFirst(ctx context.Context, c *claim) (err error) {
+	key := ledger.VendorKey(c.Namespace, c.Key)
 	money := c.op.Traits.Money && c.Basis == task.BasisNoEffect
+	keyless := c.op.Traits.Generic && !identifying(c.op.Operation, c.Spec)
 	if !money && !c.op.Traits.Sets {
-		return nil
+		first := keyless
+		if first && c.Send > 1 {
+			err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+				w, err := found(tx.Write(key))
+				first = w == nil || w.Tally().Sends == 0
+				return err
+			})
+		}
+		if !first || err != nil {
+			return err
+		}
 	}
-	lookup := connector.Lookup{
-		Operation: c.Operation, Verify: c.Verify,
-		Write: evidence.Write[task.Value]{Args: c.Args, Key: ledger.VendorKey(c.Namespace, c.Key), Search: true},
+	lookup := connector.Lookup{Operation: c.Operation, Verify: c.Verify, Write: evidence.Write[task.Value]{Args: c.Args, Key: key, Search: true}}
+	if keyless {
+		lookup.BeforeSend, lookup.Expect = true, c.Expect
 	}
-	var err error
 	if lookup.Scope, err = a.hydrate(ctx, c.Ref, c.Scope); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout.Std())
 	defer cancel()
-	before := a.registry.Observe(ctx, lookup)
-	c.prior = fingerprint(before)
+	c.before = a.registry.Observe(ctx, lookup)
 
-	switch {
+	switch before := c.before; {
 	case !money, before.Verdict == task.VerdictAbsent:
 		return nil
 	case before.Verdict == task.VerdictUnreadable:
@@ -117,8 +146,8 @@ func (a *Activities) lookFirst(ctx context.Context, c *claim) error {
 			return refusal{wire.Refusal{Stop: stop}}
 		}
 		return refusal{wire.Refusal{Stop: stop, RetryAfter: max(before.RetryAfter, task.Duration(task.Backoff(1))), Waiting: "the target to be readable"}}
-	case c.op.Traits.Generic && before.Verdict == task.VerdictMismatch:
-		return nil // A declared check that is false before the write says nothing about the key.
+	case keyless, c.op.Traits.Generic && before.Verdict == task.VerdictMismatch:
+		return nil // Such a check says nothing about the key.
 	default:
 		c.existing = &before
 		return nil

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
@@ -70,7 +69,11 @@ func (a *Activities) stateOf(t *ledger.Task, w *ledger.Write) wire.State {
 		Traits: w.Traits, Tally: w.Tally(), Attempts: attempts(w), Word: w.Word, Money: t.Spent.Money,
 		Proven: w.Proof != nil, Stands: w.Stands(), Blind: w.Traits.Sets && w.Prior == "", Undone: w.Undone,
 	}
-	state.Finding, state.Stored = a.forHistory(w.Operation, w.Finding())
+	finding := w.Finding()
+	state.AlreadySo, state.Repaired, state.Change = w.AlreadySo || finding.Code == string(task.CodeAlreadySo), w.Repaired, changeOf(w)
+	state.Finding, state.Stored = a.forHistory(w.Operation, finding)
+	// Later steps see the read that they were built on, which only the ledger has.
+	state.Stored = state.Stored || w.Seen != nil || w.Proof != nil && w.Doubt != nil
 	if w.Adopted != nil {
 		state.AdoptedFrom = w.Adopted.Key.String()
 	}
@@ -94,6 +97,13 @@ func (a *Activities) recall(ctx context.Context, c caller, in wire.RecallInput) 
 			return err
 		}
 		w, err := found(tx.LatestWrite(c.Ref, in.Step))
+		if in.AnyEnding && err == nil && (w == nil || !w.Stands() && w.Proof == nil) {
+			var moved *ledger.Write
+			if moved, err = movedInFinally(tx, c.Ref, in.Step); moved != nil {
+				out = wire.Recalled{Step: moved.Key.Step, Index: moved.Key.Index, Attempts: attempts(moved), Tally: moved.Tally(), Spec: &moved.Spec}
+				return nil
+			}
+		}
 		switch {
 		case w == nil:
 		case w.Retired:
@@ -107,6 +117,17 @@ func (a *Activities) recall(ctx context.Context, c caller, in wire.RecallInput) 
 		return err
 	})
 	return out, err
+}
+
+// movedInFinally finds the money that a finally step has moved for another ending, or nil.
+func movedInFinally(tx *ledger.Tx, ref ledger.Ref, step string) (*ledger.Write, error) {
+	writes, err := tx.FinallyWrites(ref)
+	for _, w := range writes {
+		if w.Traits.Money && w.Key.Step != step && wire.Root(w.Key.Step) == wire.Root(step) {
+			return w, nil
+		}
+	}
+	return nil, err
 }
 
 func (a *Activities) endWrite(ctx context.Context, c caller, in wire.EndInput) (state wire.State, err error) {
@@ -132,7 +153,7 @@ func (a *Activities) endWrite(ctx context.Context, c caller, in wire.EndInput) (
 // refusal, a decline and a slow payment are a healthy target at work.
 func failedVerification(w *ledger.Write) bool {
 	f := w.Finding()
-	return w.Proof == nil && !w.Tally().NoEffect() && !f.Void && f.Verdict != task.VerdictPending
+	return w.Proof == nil && !w.Tally().NoEffect() && !f.Void && f.Verdict != task.VerdictPending && f.Code != string(task.CodeAlreadySo)
 }
 
 func (a *Activities) countFailure(tx *ledger.Tx, connection string) error {
@@ -141,33 +162,6 @@ func (a *Activities) countFailure(tx *ledger.Tx, connection string) error {
 		return err
 	}
 	return tx.OpenCircuit(connection, a.now().Add(a.options.Breaker.Cooldown))
-}
-
-func (a *Activities) listWrites(ctx context.Context, c caller, in wire.ListInput) (page []wire.Listed, err error) {
-	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
-		writes, err := tx.DueWrites(c.Ref, in, wire.ListPage)
-		for _, w := range writes {
-			page = append(page, wire.Listed{Seq: w.Seq, Key: w.Key, Role: w.Role, Operation: w.Operation, Timeout: w.Timeout, Settle: w.Settle, Era: w.Era, Ended: w.Ended != nil})
-		}
-		return err
-	})
-	return page, err
-}
-
-func (a *Activities) nextUndo(ctx context.Context, c caller, _ wire.Pin) (next *wire.Undoable, err error) {
-	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
-		w, err := found(tx.LastUndoable(c.Ref))
-		if w == nil {
-			return err
-		}
-		next = &wire.Undoable{Key: w.Key, Scope: w.Scope, Step: task.Step{
-			Action: w.Undo.Action, With: w.Undo.With, Approve: w.Undo.Approve, Verify: w.Undo.Verify, Timeout: w.Timeout, Settle: &w.Settle,
-		}}
-		id := strings.TrimPrefix(w.Key.Step, wire.Item(w.Key.Step)+".")
-		next.Scope.Local = map[string]task.Result{id: {Stored: w.Key.Step}}
-		return nil
-	})
-	return next, err
 }
 
 // TaskOfKey finds the task that gave a target this key.

@@ -61,9 +61,14 @@ func (l *Ledger) upgrade(tx *Tx) error {
 	if version > Version {
 		return fmt.Errorf("its schema is version %d, and this binary knows versions up to %d; run a newer readback", version, Version)
 	}
-	for version++; version <= Version; version++ {
-		if err := tx.apply(version); err != nil {
-			return fmt.Errorf("schema version %d: %w", version, err)
+	for next := version + 1; next <= Version; next++ {
+		if err := tx.apply(next); err != nil {
+			return fmt.Errorf("schema version %d: %w", next, err)
+		}
+	}
+	if version == 1 {
+		if err := tx.fillAdoptions(); err != nil {
+			return err
 		}
 	}
 	return tx.exec(`UPDATE ledger SET version = $1`, Version)

@@ -72,8 +72,8 @@ func (tx *Tx) prune(ref Ref, before time.Time, total *Pruned) error {
 	// This is asked under the task's lock, since a resume may have come since the list was made.
 	busy, err := tx.exists(`SELECT 1 FROM tasks WHERE namespace = $1 AND id = $2 AND updated_at >= $3
 		UNION ALL SELECT 1 FROM letters WHERE namespace = $1 AND task = $2 AND closed_at + 0 = 0
-		UNION ALL SELECT 1 FROM writes WHERE namespace = $1 AND task = $2 AND (stands = 1 AND verdict <> 'matched' OR claimed_at >= $3)`,
-		ref.Namespace, ref.ID, micros(before))
+		UNION ALL SELECT 1 FROM writes WHERE namespace = $1 AND task = $2 AND (stands = 1 AND verdict <> 'matched' AND $4 = 0 OR claimed_at >= $3)`,
+		ref.Namespace, ref.ID, micros(before), flag(t.Status == task.StatusCompleted && t.Engine > 0)) // Such a task has accounted for every change.
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (tx *Tx) prune(ref Ref, before time.Time, total *Pruned) error {
 		return nil
 	}
 	for count, rows := range map[*int64]string{
-		&total.Writes:      `writes WHERE namespace = $1 AND task = $2 AND NOT EXISTS (SELECT 1 FROM onces WHERE holder = vendor_key)`,
+		&total.Writes:      `writes WHERE namespace = $1 AND task = $2 AND adopted = '' AND NOT EXISTS (SELECT 1 FROM onces WHERE holder = vendor_key)`,
 		&total.Documents:   `documents WHERE namespace = $1 AND task = $2 AND name NOT IN ('` + string(Contract) + `', '` + string(Record) + `')`,
 		&total.DeadLetters: `letters WHERE namespace = $1 AND task = $2`,
 	} {

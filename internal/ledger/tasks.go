@@ -24,6 +24,13 @@ type Task struct {
 	// Seq counts the task's keys, and so orders its writes.
 	Seq int64 `json:"seq,omitempty"`
 
+	// CompletedSeq is Seq as of the task's latest completion. The writes up to it are never undone.
+	CompletedSeq int64 `json:"completed_seq,omitempty"`
+	// HasChecks means that the contract has an accept.
+	HasChecks bool `json:"has_checks,omitempty"`
+
+	// Engine is the [wire.Engine] of Run, or 0 for the first release.
+	Engine int `json:"engine,omitempty"`
 	// Run is the only run that may claim, and Saves the number of its last save.
 	Run   string `json:"run"`
 	Saves int    `json:"saves,omitempty"`
@@ -106,6 +113,22 @@ type List struct {
 
 // ListOf names the list of a loop.
 func ListOf(loop string) Document[List] { return Document[List]("list/" + loop) }
+
+// ForgetLists lets a task's loops get their lists afresh.
+func (tx *Tx) ForgetLists(ref Ref) error {
+	return tx.exec(`DELETE FROM documents WHERE namespace = $1 AND task = $2 AND name LIKE 'list/%'`, ref.Namespace, ref.ID)
+}
+
+// Row is what a loop's request showed of one write.
+type Row struct {
+	// Rows is the digest of all the rows that were shown with it.
+	Rows string `json:"rows"`
+	// Covers is the digest of [wire.Spec.Covered], or empty if only the step's template was shown.
+	Covers string `json:"covers,omitempty"`
+}
+
+// RowOf names the row of a loop's write.
+func RowOf(step string) Document[Row] { return Document[Row]("row/" + step) }
 
 // ClickOf names a worker's word that Slack delivered this answer.
 func ClickOf(answer task.Answer) Document[time.Time] {

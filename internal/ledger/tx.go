@@ -154,3 +154,11 @@ func digest(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return hex.EncodeToString(sum[:20])
 }
+
+func (tx *Tx) exists(query string, args ...any) (bool, error) {
+	_, err := scalar[int](tx, query, args...)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -26,6 +25,8 @@ type Write struct {
 	Money  task.Money `json:"money,omitzero"`
 	// Prior is a digest of what was there before, or empty if it could not be read.
 	Prior string `json:"prior,omitempty"`
+	// MatchedBefore means that the read-back was true before the first request left.
+	MatchedBefore bool `json:"matched_before,omitempty"`
 
 	Sends []task.Send `json:"sends,omitempty"`
 	// Approvals are those under which the latest send was claimed.
@@ -38,7 +39,21 @@ type Write struct {
 	// Proof is the latest read that matched, and Doubt any later one that did not.
 	Proof *task.Finding `json:"proof,omitempty"`
 	Doubt *task.Finding `json:"doubt,omitempty"`
-	Era   time.Time     `json:"era,omitzero"`
+	// Seen is an earlier Proof that later steps have built on, if the latest differs from it.
+	Seen *task.Finding `json:"seen,omitempty"`
+	// AlreadySo means that Proof was true without the write, and ChangedNothing that it had no effect.
+	AlreadySo      bool `json:"already_so,omitempty"`
+	ChangedNothing bool `json:"changed_nothing,omitempty"`
+	// Change is what became of the write after its Proof, if anything.
+	Change *wire.Change `json:"change,omitempty"`
+	// Repaired means that the write's agent has replaced its wrong value.
+	Repaired bool `json:"repaired,omitempty"`
+
+	// These are the [wire.Stamps] of the latest read, of the first that matched,
+	// and of the latest that let the task go on.
+	Era      time.Time `json:"era,omitzero"`
+	LandedAt time.Time `json:"landed_at,omitzero"`
+	HeldAt   time.Time `json:"held_at,omitzero"`
 
 	// Ended is how the workflow gave the write up, and Clear that it found no
 	// effect. A new claim or a match resets both.
@@ -49,6 +64,8 @@ type Write struct {
 	// Retired means that the step has moved on to the next index.
 	Retired bool `json:"retired,omitempty"`
 	Undone  bool `json:"undone,omitempty"`
+	// UndoKey is the vendor key of the latest undo that was claimed for the write.
+	UndoKey string `json:"undo_key,omitempty"`
 	// Charged means that Money is part of what the task has spent.
 	Charged bool `json:"charged,omitempty"`
 	// Limited means that [Tx.Count] has counted the write against some limit.
@@ -82,7 +99,7 @@ func (w *Write) Finding() task.Finding {
 
 // Stands reports whether an effect exists, or may.
 func (w *Write) Stands() bool {
-	if w.Retired || w.Undone || w.Clear || w.Finding().Void {
+	if w.Retired || w.Undone || w.Clear || w.ChangedNothing || w.Finding().Void {
 		return false
 	}
 	return w.Proof != nil || !w.Tally().NoEffect()
@@ -119,6 +136,11 @@ func (tx *Tx) Write(vendorKey string) (*Write, error) {
 	return one[Write](tx, `SELECT state FROM writes WHERE vendor_key = $1`, vendorKey)
 }
 
+// LockWrite is [Tx.Write] for a write of any task, whose undo and adoption exclude each other.
+func (tx *Tx) LockWrite(vendorKey string) (*Write, error) {
+	return one[Write](tx, `SELECT state FROM writes WHERE vendor_key = $1`+tx.lock, vendorKey)
+}
+
 // LatestWrite reads a step's write with the highest index.
 func (tx *Tx) LatestWrite(ref Ref, step string) (*Write, error) {
 	// The + keeps SQLite from walking the whole task in the order of writes_by_seq.
@@ -131,13 +153,19 @@ func (tx *Tx) PutWrite(w *Write) error {
 	if err := tx.recount(w); err != nil {
 		return err
 	}
-	undoable := w.Undo != nil && w.Adopted == nil && w.Stands() && w.Finding().Verdict == task.VerdictMatched
-	return tx.put(w, `INSERT INTO writes (vendor_key, namespace, task, step, seq, item, role, target, verdict, proven, stands, retired, undoable, era, claimed_at, state)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
-		ON CONFLICT (vendor_key) DO UPDATE SET role = $7, target = $8, verdict = $9, proven = $10, stands = $11,
-			retired = $12, undoable = $13, era = $14, claimed_at = $15, state = $16`,
-		w.VendorKey(), w.Namespace, w.Key.Task, w.Key.Step, w.Seq, wire.Item(w.Key.Step), string(w.Role), w.targetDigest(), string(w.Finding().Verdict),
-		flag(w.Proof != nil), flag(w.Stands()), flag(w.Retired), flag(undoable), micros(w.Era), micros(w.ClaimedAt()))
+	undoable := w.Undo != nil && w.Adopted == nil && w.Stands() && w.Proof != nil && !w.AlreadySo
+	var adopted string
+	if w.Adopted != nil && !w.Clear && !w.Retired {
+		adopted = w.Adopted.VendorKey()
+	}
+	return tx.put(w, `INSERT INTO writes (vendor_key, namespace, task, step, item, seq, role, target, verdict, proven, stands, retired, undoable,
+			era, claimed_at, connection, generic, landed_at, adopted, state)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
+		ON CONFLICT (vendor_key) DO UPDATE SET seq = $6, role = $7, target = $8, verdict = $9, proven = $10, stands = $11, retired = $12, undoable = $13,
+			era = $14, claimed_at = $15, connection = $16, generic = $17, landed_at = $18, adopted = $19, state = $20`,
+		w.VendorKey(), w.Namespace, w.Key.Task, w.Key.Step, wire.Item(w.Key.Step), w.Seq, string(w.Role), w.targetDigest(), string(w.Finding().Verdict),
+		flag(w.Proof != nil), flag(w.Stands()), flag(w.Retired), flag(undoable),
+		micros(w.Era), micros(w.ClaimedAt()), w.Connection(), flag(w.Traits.Generic), micros(w.LandedAt), adopted)
 }
 
 func (w *Write) targetDigest() string {
@@ -145,67 +173,4 @@ func (w *Write) targetDigest() string {
 		return ""
 	}
 	return digest(w.Connection(), w.Target)
-}
-
-// DueWrites gives up to limit of a task's writes, in order, that the input selects.
-func (tx *Tx) DueWrites(ref Ref, due wire.ListInput, limit int) ([]*Write, error) {
-	return all[Write](tx, `SELECT state FROM writes
-		WHERE namespace = $1 AND task = $2 AND seq > $3 AND retired = 0 AND role NOT IN ('', 'notify') AND proven >= $4
-			AND (era < $5 OR $6 = 1 AND stands = 1 AND verdict <> 'matched')
-		ORDER BY seq LIMIT $7`, ref.Namespace, ref.ID, due.After, flag(due.OnlyProven), micros(due.Era), flag(due.Doubtful), limit)
-}
-
-// LastUndoable reads the latest verified write that has an undo and still stands.
-func (tx *Tx) LastUndoable(ref Ref) (*Write, error) {
-	return one[Write](tx, `SELECT state FROM writes WHERE namespace = $1 AND task = $2 AND undoable = 1 ORDER BY seq DESC LIMIT 1`, ref.Namespace, ref.ID)
-}
-
-// ClaimedSteps names the steps and finally steps that have a claim.
-func (tx *Tx) ClaimedSteps(ref Ref) ([]string, error) {
-	return column[string](tx, `SELECT DISTINCT step FROM writes WHERE namespace = $1 AND task = $2 AND role IN ('step', 'finally')`, ref.Namespace, ref.ID)
-}
-
-// Superseded reports whether a later write of the same task may have overwritten w.
-func (tx *Tx) Superseded(w *Write) (bool, error) {
-	if w.Target == "" {
-		return false, nil
-	}
-	return tx.exists(`SELECT 1 FROM writes WHERE target <> '' AND target = $1 AND namespace = $2 AND task = $3 AND seq > $4 AND stands = 1 LIMIT 1`,
-		w.targetDigest(), w.Namespace, w.Key.Task, w.Seq)
-}
-
-// WrittenSince reports whether a step's write that came after seq stands. With
-// an item, only that item's writes count.
-func (tx *Tx) WrittenSince(ref Ref, item string, seq int64) (bool, error) {
-	return tx.exists(`SELECT 1 FROM writes WHERE namespace = $1 AND task = $2 AND seq > $3 AND role = 'step' AND stands = 1 AND ($4 = '' OR item = $4) LIMIT 1`,
-		ref.Namespace, ref.ID, seq, item)
-}
-
-func (tx *Tx) exists(query string, args ...any) (bool, error) {
-	_, err := scalar[int](tx, query, args...)
-	if errors.Is(err, ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// Once is a once key on the connection that it is held under.
-type Once struct{ Connection, Key string }
-
-// OnceOf is a once key on the connection of an operation.
-func OnceOf(operation, key string) Once {
-	connection, _, _ := strings.Cut(operation, ".")
-	return Once{Connection: connection, Key: key}
-}
-
-// Hold locks a once key, and gives it to w if nobody has held it. It returns
-// the holder's vendor key.
-func (tx *Tx) Hold(w *Write, once Once) (string, error) {
-	return scalar[string](tx, `INSERT INTO onces (digest, holder) VALUES ($1, $2)
-		ON CONFLICT (digest) DO UPDATE SET holder = onces.holder RETURNING holder`, digest(once.Connection, once.Key), w.VendorKey())
-}
-
-// TakeOver gives w a once key that [Tx.Hold] has locked.
-func (tx *Tx) TakeOver(w *Write, once Once) error {
-	return tx.exec(`UPDATE onces SET holder = $2 WHERE digest = $1`, digest(once.Connection, once.Key), w.VendorKey())
 }

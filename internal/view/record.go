@@ -41,8 +41,10 @@ func ending(record task.Record) []terminal.Text {
 	}
 	var facts Facts
 	facts.Add("problem", plain(record.Problems)...)
-	// Running a finished task again returns its old record, which must not pass for new work.
-	if !record.EndedAt.IsZero() && time.Since(record.EndedAt) > 5*time.Second {
+	if record.Replayed {
+		facts.Add("replayed", terminal.Yellow.Of("nothing was done now; this is the record of an earlier run"))
+	}
+	if record.Replayed || !record.EndedAt.IsZero() && time.Since(record.EndedAt) > 5*time.Second {
 		facts.Add("ended", terminal.Plain(When(record.EndedAt)))
 	}
 	facts.Add("evidence", few(plain(record.Evidence))...)

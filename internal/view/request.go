@@ -42,7 +42,10 @@ func rows(rows []task.Row) []terminal.Text {
 		if row.Args.IsZero() {
 			args = terminal.Dim.Of("depends on an earlier step")
 		}
-		table[i] = []terminal.Text{terminal.Plain(row.Item), terminal.Plain(row.Step), terminal.Plain(row.Operation), args}
+		table[i] = []terminal.Text{terminal.Plain(row.Item), terminal.Plain(row.Step), terminal.Plain(row.Operation), terminal.Join(separator, args, terminal.Plain(row.Question))}
+		if !row.More.IsZero() {
+			table[i] = append(table[i], terminal.Plain(row.More))
+		}
 	}
 	return terminal.Table(table)
 }

@@ -57,11 +57,19 @@ func progress(step task.StepRecord) terminal.Text {
 		parts = append(parts, terminal.Yellow.Of("waiting for a person"))
 	case task.StepSkipped, task.StepDropped, task.StepUndone:
 		parts = append(parts, terminal.Plain(step.State))
+	case task.StepChangedSince:
+		parts = append(parts, terminal.Yellow.Of("changed since"))
+	}
+	if step.AlreadySo {
+		parts = append(parts, terminal.Yellow.Of("already so"))
 	}
 	if items := step.Items; items != nil {
 		parts = append(parts, terminal.Sprintf("%d of %d items done", items.Done, items.Total))
 		if items.Stopped > 0 {
 			parts = append(parts, terminal.Red.Of(terminal.Sprintf("%d stopped", items.Stopped)))
+		}
+		if items.Dropped > 0 {
+			parts = append(parts, terminal.Sprintf("%d dropped", items.Dropped))
 		}
 	}
 	if step.Turns > 0 {
@@ -99,7 +107,7 @@ func Verdict(verdict task.Verdict) terminal.Text {
 }
 
 func trouble(step task.StepRecord, saidBelow string) []terminal.Text {
-	if step.State != task.StepStopped {
+	if step.State != task.StepStopped && step.State != task.StepChangedSince {
 		return nil
 	}
 	var lines []terminal.Text

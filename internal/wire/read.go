@@ -30,6 +30,8 @@ type ReadInput struct {
 	// Keep returns the step's earlier result, without reading, if a write has
 	// been made on the strength of it.
 	Keep bool `json:"keep,omitempty"`
+	// KeepForFinally counts the writes of finally too.
+	KeepForFinally bool `json:"keep_for_finally,omitempty"`
 }
 
 // Reading is the result of [Read].
@@ -97,7 +99,10 @@ type Plan struct {
 	Items int   `json:"items"`
 	// Shown has the writes still to make, if the loop has an approve.
 	Shown task.Shown `json:"shown,omitzero"`
-	// Gates are those that the policy sets on any of them.
+	// Needs are the gates that the rows must pass, the loop's own first.
+	Needs []Need `json:"needs,omitempty"`
+
+	// The rest is for engine 1. Gates are those that the policy sets on any of them.
 	Gates []task.Gate `json:"gates,omitempty"`
 	// Exact names the steps whose arguments the rows show.
 	Exact []string `json:"exact,omitempty"`

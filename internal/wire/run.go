@@ -11,16 +11,23 @@ var (
 	// Begin validates the input, pins the contract and makes this the task's current run.
 	Begin = Activity[BeginInput, Begun]{"Begin"}
 	// Save stores the record, and with a final one opens or closes a dead letter.
-	Save = Activity[SaveInput, None]{"Save"}
+	Save = Activity[SaveInput, Saved]{"Save"}
 	// Prove checks the signature or the Slack click behind an answer.
 	Prove = Activity[ProveInput, Proved]{"Prove"}
 	// Operate serves the operator workflow.
 	Operate = Activity[OperateInput, task.OperatorReply]{"Operate"}
 )
 
+// Engine is the version of the workflow code. The first release is engine 1,
+// and leaves the field out.
+const Engine = 2
+
 // BeginInput is the input of [Begin].
 type BeginInput struct {
 	Pin
+	Engine int `json:"engine,omitempty"`
+	// Cron means that the run is a firing of a cron workflow.
+	Cron bool `json:"cron,omitempty"`
 	// Document is the workflow's argument, undecoded.
 	Document []byte `json:"document,omitempty"`
 	// Origin is the run's ID before any reset. A resume is applied once for each.
@@ -34,6 +41,8 @@ type BeginInput struct {
 // Begun is the result of [Begin].
 type Begun struct {
 	Pin
+	// Engine is the input's, and so names the code that the run's history was made by.
+	Engine           int  `json:"engine,omitempty"`
 	SearchAttributes bool `json:"search_attributes,omitempty"`
 	// Closed is the run's whole answer if there is nothing to do: the input is
 	// invalid, or the task has been closed for good.
@@ -42,6 +51,10 @@ type Begun struct {
 	// Contract has the budget that is now in force.
 	Contract task.Task   `json:"contract,omitzero"`
 	Policy   task.Policy `json:"policy,omitempty"`
+	// Guarded names the operations that the policy may have a say in.
+	Guarded []string `json:"guarded,omitempty"`
+	// LastStamp is the latest stamp on any of the task's writes.
+	LastStamp time.Time `json:"last_stamp,omitzero"`
 	// Hide names the sensitive fields of each connection.
 	Hide      map[string][]string `json:"hide,omitempty"`
 	StartedAt time.Time           `json:"started_at,omitzero"`
@@ -77,6 +90,14 @@ type SaveInput struct {
 	Undone bool `json:"undone,omitempty"`
 	// Handover is the digest of the state that the next run will get.
 	Handover string `json:"handover,omitempty"`
+	// ClosingStamp is that of the closing read behind a completed record.
+	ClosingStamp time.Time `json:"closing_stamp,omitzero"`
+}
+
+// Saved is the result of [Save].
+type Saved struct {
+	// Disagreement says why the ledger's own rows rule a completed record out. Nothing was stored.
+	Disagreement string `json:"disagreement,omitempty"`
 }
 
 // ProveInput is the input of [Prove].

@@ -14,9 +14,6 @@ import (
 // Activity names an activity and fixes its types for both sides.
 type Activity[In, Out any] struct{ Name string }
 
-// None is the result of an activity that has none.
-type None struct{}
-
 // Pin is part of every input: the ID of the ledger that the run began on. A
 // worker that holds another ledger refuses the activity.
 type Pin struct {

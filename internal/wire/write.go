@@ -10,16 +10,16 @@ import (
 var (
 	// Write claims one send and makes one request. It is never retried.
 	Write = Activity[WriteInput, Written]{"Write"}
+	// Permit says what would keep [Write] from sending, so that people are asked first.
+	Permit = Activity[WriteInput, Written]{"Permit"}
 	// Verify reads a write back from the system of record.
 	Verify = Activity[VerifyInput, State]{"Verify"}
 	// Recall says what earlier runs left of a step's write.
 	Recall = Activity[RecallInput, Recalled]{"Recall"}
 	// EndWrite stores the end of a write that did not match.
 	EndWrite = Activity[EndInput, State]{"EndWrite"}
-	// ListWrites gives a page of the writes that are due to be read again.
-	ListWrites = Activity[ListInput, []Listed]{"ListWrites"}
 	// NextUndo gives the latest effect that can still be undone, or nil.
-	NextUndo = Activity[Pin, *Undoable]{"NextUndo"}
+	NextUndo = Activity[UndoInput, *Undoable]{"NextUndo"}
 )
 
 // Role is why a write is made.
@@ -56,6 +56,9 @@ type Spec struct {
 	// Scope is what those three refer to.
 	Scope task.Scope `json:"scope,omitzero"`
 
+	// Transient means that the task itself will change the effect.
+	Transient bool `json:"transient,omitempty"`
+
 	// Undoes is the write that this one compensates for, after Failure.
 	Undoes  *task.Key `json:"undoes,omitempty"`
 	Failure *Stop     `json:"failure,omitempty"`
@@ -82,7 +85,10 @@ type WriteInput struct {
 	Send  int        `json:"send"`
 	Basis task.Basis `json:"basis"`
 	Spec
-	// Approvals were given for exactly these arguments.
+	Consent
+	// ReleaseOnce is a person's leave to take a once key from a holder whose effect has failed.
+	ReleaseOnce bool `json:"release_once,omitempty"`
+	// Approvals are engine 1's, and do not say what they cover.
 	Approvals []task.Approval `json:"approvals,omitempty"`
 	// Elapsed is the task's spent time, kept in case this run is terminated.
 	Elapsed task.Duration `json:"elapsed,omitempty"`
@@ -91,6 +97,8 @@ type WriteInput struct {
 // Written is the result of [Write]. Unless it is a refusal, [Verify] follows.
 type Written struct {
 	Reply task.Reply `json:"reply,omitzero"`
+	// Generic means that the write may have changed anything on its connection.
+	Generic bool `json:"generic,omitempty"`
 	// Refusal means that nothing was claimed and nothing was sent.
 	Refusal *Refusal `json:"refusal,omitempty"`
 }
@@ -102,7 +110,9 @@ type Refusal struct {
 	RetryAfter task.Duration `json:"retry_after,omitempty"`
 	// Waiting says what for.
 	Waiting string `json:"waiting,omitempty"`
-	// Policy asks for an approval that the workflow did not know about.
+	// Needs are the gates that no approval has passed for these arguments.
+	Needs []Need `json:"needs,omitempty"`
+	// Policy tells engine 1 of rules that it did not know.
 	Policy task.Policy `json:"policy,omitempty"`
 }
 
@@ -112,9 +122,11 @@ type VerifyInput struct {
 	Key task.Key `json:"key"`
 	// Send is voided if it has not been claimed, so that it never can be.
 	Send int `json:"send,omitempty"`
-	// Era is the start of the run or the end of its latest wait for a person.
-	// What was read in an earlier era is read again before the task completes.
-	Era time.Time `json:"era"`
+	Stamps
+	// Refresh lets later steps see this read, unless a write rests on an earlier one.
+	Refresh bool `json:"refresh,omitempty"`
+	// Closing makes the closing read too, if the write matches.
+	Closing bool `json:"closing,omitempty"`
 }
 
 // State is what the ledger holds about a write.
@@ -136,9 +148,17 @@ type State struct {
 	Proven bool `json:"proven,omitempty"`
 	Stands bool `json:"stands,omitempty"`
 	Blind  bool `json:"blind,omitempty"`
-	// A write that is Superseded or Undone was not read again.
+	// AlreadySo means that the read-back was true without the write.
+	AlreadySo bool `json:"already_so,omitempty"`
+	// Change is set if a write that was verified has another value, or is gone.
+	Change *Change `json:"change,omitempty"`
+	// Repaired means that an agent has replaced this wrong value of its own.
+	Repaired bool `json:"repaired,omitempty"`
+	// A write that is Undone, or for engine 1 Superseded, was not read again.
 	Superseded bool `json:"superseded,omitempty"`
 	Undone     bool `json:"undone,omitempty"`
+	// Closing is the start of the closing read, if it was asked for.
+	Closing *Rereads `json:"closing,omitempty"`
 
 	// Money is what the whole task has spent.
 	Money map[string]int64 `json:"money,omitempty"`
@@ -148,10 +168,14 @@ type State struct {
 type RecallInput struct {
 	Pin
 	Step string `json:"step"`
+	// AnyEnding also finds money that a finally step has moved for another status.
+	AnyEnding bool `json:"any_ending,omitempty"`
 }
 
 // Recalled is the result of [Recall].
 type Recalled struct {
+	// Step is set if the write goes by another name than the one asked for.
+	Step     string     `json:"step,omitempty"`
 	Index    int        `json:"index,omitempty"`
 	Tally    task.Tally `json:"tally,omitzero"`
 	Attempts int        `json:"attempts,omitempty"`
@@ -169,38 +193,17 @@ type EndInput struct {
 	Clear bool `json:"clear,omitempty"`
 }
 
-// ListPage is the length of every page of [ListWrites] but the last.
-const ListPage = 200
-
-// ListInput is the input of [ListWrites].
-type ListInput struct {
+// UndoInput is the input of [NextUndo].
+type UndoInput struct {
 	Pin
-	// Era selects the writes that were last read before it.
-	Era time.Time `json:"era"`
-	// OnlyProven leaves out the writes that have never matched.
-	OnlyProven bool `json:"only_proven,omitempty"`
-	// Doubtful adds, from any era, the writes that stand and do not match.
-	Doubtful bool `json:"doubtful,omitempty"`
-	// After is the Seq that the last page ended with.
-	After int64 `json:"after,omitempty"`
-}
-
-// Listed is one write that is due to be read again.
-type Listed struct {
-	Seq       int64         `json:"seq"`
-	Key       task.Key      `json:"key"`
-	Role      Role          `json:"role"`
-	Operation string        `json:"operation"`
-	Timeout   task.Duration `json:"timeout"`
-	Settle    task.Duration `json:"settle"`
-	Era       time.Time     `json:"era,omitzero"`
-	// Ended means that a run has given it up.
-	Ended bool `json:"ended,omitempty"`
+	// Before passes over the writes from this Seq on, if it is not 0.
+	Before int64 `json:"before,omitempty"`
 }
 
 // Undoable is a verified effect and the write that compensates for it.
 type Undoable struct {
 	Key task.Key `json:"key"`
+	Seq int64    `json:"seq,omitempty"`
 	// Step has the undo's operation, gate and verify. Scope is what it refers to.
 	Step  task.Step  `json:"step"`
 	Scope task.Scope `json:"scope"`

@@ -1,4 +1,4 @@
-package workflows
+package released
 
 import (
 	"time"
@@ -87,8 +87,8 @@ func (r *run) sleep(ctx workflow.Context, d time.Duration, why string, early fun
 
 // woken returns a condition that is true once a wake signal has come.
 func (r *run) woken() func() bool {
-	wakes := r.inbox.wakes
-	return func() bool { return r.inbox.wakes != wakes }
+	wakes := r.inbox.Wakes
+	return func() bool { return r.inbox.Wakes != wakes }
 }
 
 func never() bool { return false }

@@ -1,4 +1,4 @@
-package workflows
+package released
 
 import (
 	"go.temporal.io/sdk/workflow"
@@ -12,7 +12,7 @@ func (r *run) scope(f frame) task.Scope {
 	if f.role == wire.RoleFinally {
 		facts.Status, facts.Code = r.Ending.Status, r.Ending.Code
 	}
-	return task.Scope{Inputs: r.begun.Contract.Inputs, Task: facts, Steps: r.Results, Local: f.local, Item: f.item, CheckAmounts: true}
+	return task.Scope{Inputs: r.begun.Contract.Inputs, Task: facts, Steps: r.Results, Local: f.local, Item: f.item}
 }
 
 // resolve evaluates the template in a field.

@@ -1,4 +1,4 @@
-package workflows
+package released
 
 import (
 	"cmp"
@@ -87,7 +87,7 @@ func (r *run) ask(ctx workflow.Context, a ask, gate task.Gate) (task.Approval, e
 	}
 
 	// An answer that came before the deadline may still be in the inbox.
-	over := func() bool { return q.Answer != nil || r.cancelled() || q.expired() && len(r.inbox.queue) == 0 }
+	over := func() bool { return q.Answer != nil || r.cancelled() || q.expired() && len(r.inbox.Queue) == 0 }
 	// If nobody could be told, waiting would be a failure that looks like patience.
 	await(ctx, func() bool { return over() || err != nil || r.stale || r.crowded() })
 	if !over() && err == nil {

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// findings stores read-backs within one transaction, with all that follows from them.
+type findings struct {
+	*Activities
+	tx     *ledger.Tx
+	task   *ledger.Task
+	stamps wire.Stamps
+	// refresh lets later steps see a new match, unless a write rests on the old one.
+	refresh bool
+
+	own ownChanges
+}
+
+// keep stores what was found for a write as it was read, and returns the write as it is now.
+func (k *findings) keep(read *ledger.Write, f task.Finding) (*ledger.Write, error) {
+	w, err := k.tx.Write(read.VendorKey())
+	if err != nil {
+		return nil, err
+	}
+	if len(w.Sends) != len(read.Sends) {
+		return nil, errors.New("a send was claimed during the read, which is therefore out of date")
+	}
+	if f, err = k.weigh(k.tx, w, f); err != nil {
+		return nil, err
+	}
+	switch f.Verdict {
+	case "":
+	case task.VerdictMatched:
+		err = k.keepMatch(w, f)
+	default:
+		err = k.keepDoubt(w, f)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.Era = k.stamps.Era
+	return w, putWrite(k.tx, k.task, w)
+}
+
+// weigh takes a match away if it shows nothing.
+func (a *Activities) weigh(tx *ledger.Tx, w *ledger.Write, f task.Finding) (task.Finding, error) {
+	if f.Verdict != task.VerdictMatched {
+		return f, nil
+	}
+	if w.Adopted != nil {
+		// The effect may read back as it was: a refund leaves its charge in place.
+		if holder, err := found(tx.Write(w.Adopted.VendorKey())); err != nil || holder != nil && holder.Undone {
+			f.Verdict, f.Void, f.Code, f.Message = task.VerdictMismatch, true, string(task.CodeUndone), w.Adopted.Key.String()+" has been undone"
+			return f, err
+		}
+	}
+	if w.Proof == nil && a.credit(w) == task.CreditNone {
+		f.Verdict, f.Code, f.Message = task.VerdictUnreadable, string(task.CodeAlreadySo), "its read-back was true without it, and so proves nothing"
+		f.Ref = ""
+	}
+	return f, nil
+}
+
+// credit says what a match of the write is worth.
+func (a *Activities) credit(w *ledger.Write) task.Credit {
+	op, _ := a.registry.Operation(w.Operation)
+	sent := cmp.Or(w.Adopted, w)
+	return task.Match{Traits: sent.Traits, Tally: sent.Tally(), Identifying: identifying(op, w.Spec), MatchedBefore: sent.MatchedBefore}.Credit()
+}
+
+// identifying reports whether a write's read-back can tell it from any other.
+func identifying(op task.Operation, spec wire.Spec) bool {
+	if !op.Traits.Generic {
+		return op.Traits.Money || op.Traits.Searchable && !op.Traits.Sets
+	}
+	uses := op.Verify.Uses().And(spec.Verify.Uses()).And(task.UsesOfExpressions(spec.Expect))
+	fields, whole := uses.Members("reply")
+	return whole || len(fields) > 0 || slices.Contains(uses, "key")
+}
+
+func (k *findings) keepMatch(w *ledger.Write, f task.Finding) error {
+	credit := k.credit(w)
+	// A match that engine 1 stored is held to the same rule.
+	w.AlreadySo = w.AlreadySo || credit != task.CreditEffect
+	w.ChangedNothing = w.AlreadySo && credit != task.CreditAssumed
+	if w.Proof == nil {
+		w.LandedAt = k.stamps.Era
+		if err := errors.Join(k.tx.CloseCircuit(w.Connection()), markUndone(k.tx, w)); err != nil {
+			return err
+		}
+	} else if err := k.keepSeen(w, f); err != nil {
+		return err
+	}
+	w.Proof, w.HeldAt, w.Target = &f, k.stamps.Era, cmp.Or(w.Target, f.Target)
+	w.Doubt, w.Change, w.Ended, w.Clear, w.Repaired = nil, nil, nil, false, false
+	return nil
+}
+
+// keepSeen holds on to the read that later steps have built on, when a new one differs from it.
+func (k *findings) keepSeen(w *ledger.Write, f task.Finding) error {
+	seen := cmp.Or(w.Seen, w.Proof)
+	if w.Seen = nil; seen.Observed == f.Observed && seen.Version == f.Version && seen.Ref == f.Ref {
+		return nil
+	}
+	if k.refresh {
+		if followed, err := k.tx.WrittenSince(w.Ref(), wire.Item(w.Key.Step), w.Seq, false); err != nil || !followed {
+			return err
+		}
+	}
+	w.Seen = seen
+	return nil
+}
+
+func (k *findings) keepDoubt(w *ledger.Write, f task.Finding) (err error) {
+	w.Doubt, w.Repaired = &f, false
+	// A trace that shows up late takes back the conclusion that there was none.
+	w.Clear = w.Clear && (w.Adopted != nil || f.Verdict == task.VerdictAbsent || f.Verdict == task.VerdictUnreadable || f.Unchanged)
+	switch {
+	case !differs(f):
+	case w.Proof != nil:
+		err = k.keepChange(w, f)
+	case w.Ended != nil && w.Ended.Status == task.StatusFailed && w.Stands():
+		w.Repaired, err = k.own.repaired(k.tx, w, f)
+	}
+	return err
+}
+
+// differs reports whether a read found another value, or nothing.
+func differs(f task.Finding) bool {
+	return !f.Void && (f.Verdict == task.VerdictMismatch || f.Verdict == task.VerdictAbsent)
+}
+
+// changeOf is the change that the latest read found in a verified write, or nil.
+func changeOf(w *ledger.Write) *wire.Change {
+	if !differs(w.Finding()) {
+		return nil
+	}
+	return w.Change
+}
+
+func (k *findings) keepChange(w *ledger.Write, f task.Finding) error {
+	change := wire.Change{Seen: fingerprint(f), SeenAt: f.At}
+	by, err := k.own.overwriter(k.tx, w, f)
+	switch earlier := w.Change; {
+	case err != nil:
+	case earlier != nil && earlier.Seen == change.Seen:
+		// Whose doing it is was decided when it was first seen.
+		change.By, change.SeenAt = cmp.Or(by, earlier.By), earlier.SeenAt
+	case by != "":
+		change.By = by
+	default:
+		change.By, err = k.own.suspect(k.tx, w, f.Verdict, k.stamps.OwnChangesNoted)
+	}
+	change.Explained = change.By != "" || w.Transient
+	change.Allowed = task.Change{
+		Traits: w.Traits, Finding: f, Explained: change.Explained, WritesAreEndpoint: !k.task.HasChecks,
+		AfterPerson: k.task.Engine == 0 || w.HeldAt.Before(k.stamps.PersonWait),
+	}.Allowed()
+	if w.Change = &change; change.Allowed {
+		w.HeldAt, w.Ended = k.stamps.Era, nil
+	}
+	return err
+}

@@ -1,0 +1,203 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// planner works out a loop's writes before the first one is made.
+type planner struct {
+	*Activities
+	ref   ledger.Ref
+	loop  task.Step
+	scope task.Scope
+	items []wire.LoopItem
+
+	// more is the money that is not counted as spent yet.
+	more map[string]int64
+	// covered has the digest of each write that a row shows, by its name. It is empty for a template.
+	covered map[string]string
+	out     wire.Plan
+}
+
+func (p *planner) plan(ctx context.Context, tx *ledger.Tx, c caller) error {
+	t, err := c.current(tx)
+	if err != nil {
+		return err
+	}
+	p.more, p.out = map[string]int64{}, wire.Plan{Items: len(p.items), Shown: task.Shown{Total: map[string]int64{}}}
+	if p.covered = map[string]string{}; p.loop.Approve != nil {
+		p.out.Needs = []wire.Need{{ID: wire.NeedLoop, Gate: *p.loop.Approve}}
+	}
+	p.classify()
+	for _, item := range p.items {
+		for _, step := range p.loop.Steps {
+			name := item.Name(p.loop.ID) + "." + step.ID
+			if step.Kind() != task.KindWrite || wire.Within(name, t.Dropped) {
+				continue
+			}
+			w, err := found(tx.LatestWrite(c.Ref, name))
+			if err != nil {
+				return err
+			}
+			if w != nil && w.Proof != nil && !w.Retired {
+				continue
+			}
+			if err := p.add(ctx, item, step, w); err != nil {
+				return err
+			}
+		}
+	}
+	if stop := overBudget(t, p.more); stop != nil {
+		return stop
+	}
+	if size := task.ValueOf(p.out.Shown).Size(); size > task.MaxBatchSize {
+		return wire.Stopf(task.StatusFailed, task.CodeTooLarge, "the rows to approve take %d bytes, and the limit is %d; split the list over several tasks", size, task.MaxBatchSize)
+	}
+	return nil
+}
+
+// classify finds the writes whose arguments are known before their item runs.
+func (p *planner) classify() {
+	for _, step := range p.loop.Steps {
+		switch op, _ := p.registry.Operation(step.Action); {
+		case step.Kind() != task.KindWrite:
+		case !p.local(task.UsesOf(step.With)):
+			p.out.Exact = append(p.out.Exact, step.ID)
+		case op.Traits.Money:
+			p.out.Apart = append(p.out.Apart, step.ID)
+			p.unresolved("%s moves an amount that is not in the total, so each one is asked about when it is known", step.ID)
+		default:
+			p.unresolved("the arguments of %s depend on earlier steps of its item: %s", step.ID, step.With.Mask(op.Hide).Clip(wire.MaxShown))
+		}
+	}
+}
+
+// local reports whether expressions refer to a step of the item.
+func (p *planner) local(uses task.Uses) bool {
+	names, whole := uses.Members("steps")
+	return whole || slices.ContainsFunc(p.loop.Steps, func(s task.Step) bool { return slices.Contains(names, s.ID) })
+}
+
+func (p *planner) unresolved(format string, args ...any) {
+	const most = 50
+	if shown := &p.out.Shown; p.loop.Approve != nil && len(shown.Unresolved) < most {
+		shown.Unresolved = append(shown.Unresolved, fmt.Sprintf(format, args...))
+	}
+}
+
+// add plans one write. An earlier claim on it, which may be nil, has fixed its arguments.
+func (p *planner) add(ctx context.Context, item wire.LoopItem, step task.Step, claimed *ledger.Write) error {
+	scope := p.scope
+	scope.Item = item.Value
+	pinned := claimed != nil && !claimed.Retired && !claimed.Tally().NoEffect()
+	if !pinned && step.If != "" && !p.local(task.UsesOfExpressions(step.If)) {
+		if wanted, err := scope.Test(step.If); err == nil && !wanted {
+			return nil
+		}
+	}
+	name, row := item.Name(p.loop.ID)+"."+step.ID, task.Row{Item: item.Key, Step: step.ID, Operation: step.Action}
+	if !slices.Contains(p.out.Exact, step.ID) && !slices.Contains(p.out.Apart, step.ID) {
+		p.covered[name] = ""
+	}
+	if slices.Contains(p.out.Exact, step.ID) {
+		args, wrong := scope.Resolve(step.With)
+		if pinned {
+			if args != claimed.Args {
+				// Under its next key, if it gets one, it would not be the write that is shown.
+				p.out.Apart = append(p.out.Apart, claimed.Key.Step)
+			}
+			args, wrong = claimed.Args, nil
+		}
+		if wrong == nil {
+			row.Args, wrong = p.price(step.Action, args, pinned && claimed.Charged)
+		}
+		// With an if that is yet to be decided, the write may never be wanted.
+		if wrong != nil && p.loop.OnItemFailure != task.OnItemFailureContinue && step.If == "" {
+			return wire.Stopf(task.StatusFailed, task.CodeInvalidArguments, "%s: %v; no more items were started", name, wrong)
+		} else if wrong != nil {
+			p.unresolved("%s cannot be sent: %v", name, wrong)
+			return nil
+		}
+		if p.loop.Approve != nil {
+			// A missing once is for the write itself to report.
+			spec := wire.Spec{Role: wire.RoleStep, Operation: step.Action, Args: args, Once: "planned", Timeout: step.Timeout}
+			p.covered[name] = spec.Covered().Digest()
+			p.addPolicyGates(ctx, spec, &row)
+		}
+	}
+	if p.loop.Approve != nil {
+		p.out.Shown.Rows = append(p.out.Shown.Rows, row)
+	}
+	return nil
+}
+
+// price adds a write's money to the plan, and returns the arguments to show.
+func (p *planner) price(operation string, args task.Value, charged bool) (task.Value, error) {
+	op, err := p.registry.Find(operation, task.KindWrite)
+	if err != nil {
+		return args, err
+	}
+	planned, err := op.Check(args)
+	if err != nil {
+		return args, err
+	}
+	if money := planned.Money; op.Traits.Money {
+		p.out.Shown.Total[money.Currency] = addMoney(p.out.Shown.Total[money.Currency], money.Amount)
+		if !charged {
+			p.more[money.Currency] = addMoney(p.more[money.Currency], money.Amount)
+		}
+	}
+	return args.Mask(op.Hide), nil
+}
+
+// addPolicyGates has the loop's request pass the policy's gates for a row too.
+// What such a gate asks or shows about the arguments goes into the row.
+func (p *planner) addPolicyGates(ctx context.Context, spec wire.Spec, row *task.Row) {
+	if !slices.Contains(p.guardedWrites, spec.Operation) {
+		return
+	}
+	ruling, err := p.rule(ctx, p.ref, spec)
+	if err != nil {
+		return // The claim will rule on the write, and ask about it by itself.
+	}
+	scope := task.Scope{Args: spec.Args}
+	for _, gate := range ruling.gates {
+		need, bare := policyNeed(gate), gate
+		bare.Question, bare.Show = "", task.Value{}
+		if len(task.UsesOf(task.ValueOf(gate.Question), gate.Show)) > 0 {
+			question, wrongQuestion := scope.Render(gate.Question)
+			show, wrongShow := scope.Resolve(gate.Show)
+			if wrong := errors.Join(wrongQuestion, wrongShow); wrong != nil {
+				delete(p.covered, p.loop.ID+"["+row.Item+"]."+row.Step)
+				continue
+			}
+			if row.Question = strings.TrimSpace(row.Question + " " + question); !row.More.IsZero() && !show.IsZero() {
+				show = task.ValueOf([]task.Value{row.More, show})
+			}
+			row.More, need.Gate = cmp.Or(show.Mask(ruling.op.Hide), row.More), bare
+		}
+		if !slices.ContainsFunc(p.out.Needs, func(other wire.Need) bool { return other.ID == need.ID }) {
+			p.out.Needs, p.out.Gates = append(p.out.Needs, need), append(p.out.Gates, bare)
+		}
+	}
+}
+
+// storeRows keeps what the request will show of each write, for its claim.
+func (p *planner) storeRows(tx *ledger.Tx, t *ledger.Task) error {
+	rows := task.ValueOf(p.out.Shown).Digest()
+	for name, covers := range p.covered {
+		if err := ledger.RowOf(name).Put(tx, t.Ref, ledger.Row{Rows: rows, Covers: covers}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

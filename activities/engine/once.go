@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// holdOnce takes each once key, or returns the write whose effect to share.
+func (c *claim) holdOnce(tx *ledger.Tx, w *ledger.Write) (adopt *ledger.Write, err error) {
+	var free []ledger.Once
+	for _, once := range c.once {
+		key, err := tx.Hold(w, once)
+		if err != nil {
+			return nil, err
+		}
+		if key == w.VendorKey() {
+			continue
+		}
+		holder, err := tx.LockWrite(key)
+		if err == nil && holder.Adopted != nil {
+			holder, err = tx.LockWrite(holder.Adopted.VendorKey())
+		}
+		if err != nil {
+			return nil, err
+		}
+		undo, err := undoUnderWay(tx, holder)
+		if err != nil {
+			return nil, err
+		}
+		switch {
+		case !holder.Stands(), holder.VendorKey() == w.VendorKey():
+			free = append(free, once)
+		case !c.isSameWrite(holder) || !w.Tally().NoEffect():
+			return nil, refuse(task.StatusBlocked, task.CodeOnceHeld, "once %q is held by %s, which is a different write", once.Key, holder.Key)
+		case inFlight(cmp.Or(undo, holder), c.send.ClaimedAt):
+			// The longer it has taken, the less often it is worth asking.
+			pause := min(max(c.send.ClaimedAt.Sub(cmp.Or(undo, holder).ClaimedAt())/2, task.Backoff(1)), time.Hour)
+			return nil, refusal{wire.Refusal{RetryAfter: task.Duration(pause), Waiting: holder.Key.String() + ", which holds the same once"}}
+		case undo != nil:
+			return nil, refuse(task.StatusBlocked, task.CodeOnceHeld, "once %q is held by %s, which may have been undone; settle that task first", once.Key, holder.Key)
+		default:
+			adopt = holder
+		}
+	}
+	for i := 0; i < len(free) && err == nil && adopt == nil; i++ {
+		err = tx.TakeOver(w, free[i])
+	}
+	return adopt, err
+}
+
+// inFlight reports whether a write's own task may still be working on it. A
+// terminated task never says that it has stopped, hence the bound in time.
+func inFlight(w *ledger.Write, now time.Time) bool {
+	const grace = time.Minute
+	last := w.Sends[len(w.Sends)-1]
+	return w.Proof == nil && w.Ended == nil && now.Before(last.Deadline.Add(w.Settle.Std()+grace))
+}
+
+// undoUnderWay gives the undo of a write if that may have had its effect, or nil.
+func undoUnderWay(tx *ledger.Tx, w *ledger.Write) (*ledger.Write, error) {
+	if w.UndoKey == "" || w.Undone {
+		return nil, nil //nolint:nilnil // There is none.
+	}
+	undo, err := found(tx.Write(w.UndoKey))
+	if undo == nil || !undo.Stands() {
+		return nil, err
+	}
+	return undo, nil
+}
+
+// releaseOnce frees a write's once keys from each holder whose effect a fresh
+// read shows to have failed. A person has asked for that, and is not taken on trust.
+func (a *Activities) releaseOnce(ctx context.Context, keys []ledger.Once) error {
+	for _, once := range keys {
+		var holder, effect *ledger.Write
+		err := a.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+			if holder, err = found(tx.Holder(once)); holder != nil && holder.Adopted != nil {
+				effect, err = found(tx.Write(holder.Adopted.VendorKey()))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		} else if effect = cmp.Or(effect, holder); effect == nil || !effect.Stands() {
+			continue
+		}
+		f, busy, err := a.readBack(ctx, effect, PhaseVerify)
+		if busy > 0 {
+			err = refusal{wire.Refusal{RetryAfter: busy, Waiting: "room within the connection's limits"}}
+		}
+		// Money that cannot be found has not thereby come back.
+		lost := effect.Proof != nil && !effect.Traits.Money && (f.Verdict == task.VerdictAbsent || f.Verdict == task.VerdictMismatch && effect.Traits.Sets)
+		if err == nil && (f.Void || lost) {
+			err = a.ledger.Update(ctx, func(tx *ledger.Tx) error { return tx.Release(holder) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// The bounds on one page of [wire.ReadAgain].
+const (
+	rereadPage     = 100
+	parallelReads  = 8
+	rereadPageTime = 20 * time.Second
+)
+
+// reread is one write of a page.
+type reread struct {
+	write   *ledger.Write
+	finding task.Finding
+	// current means that it has been read under the page's stamp before, and read that it was read now.
+	current, read bool
+}
+
+// readAgain reads a page of a task's writes back, and stores all that it found at once.
+func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInput) (out wire.Rereads, err error) {
+	out.At, out.Next = a.now(), in.After
+	var page []*reread
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+		writes, err := tx.SelectWrites(c.Ref, in, rereadPage)
+		out.More = len(writes) == rereadPage
+		var own ownChanges
+		for _, w := range writes {
+			if out.Next = w.Seq; in.Select == wire.SelectExposed || in.Select == wire.SelectExposedNewItems {
+				if by, err := own.suspect(tx, w, task.VerdictMismatch, in.OwnChangesNoted); err != nil {
+					return err
+				} else if by == "" {
+					continue
+				}
+			}
+			page = append(page, &reread{write: w, current: !w.Era.Before(in.Era)})
+		}
+		return err
+	})
+	if err != nil || len(page) == 0 {
+		return out, err
+	}
+	if out.Busy, err = a.readInParallel(ctx, page); err != nil {
+		return out, err
+	}
+	if at := slices.IndexFunc(page, func(r *reread) bool { return !r.current && !r.read }); at >= 0 {
+		out.More, out.Next = true, page[at].write.Seq-1
+	}
+	return out, a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
+		keeper := findings{Activities: a, tx: tx, task: t, stamps: in.Stamps}
+		return keeper.keepPage(page, &out)
+	})
+}
+
+// readInParallel leaves the rest unread once the page has had its time, or a
+// connection has no room. It then says how long to wait.
+func (a *Activities) readInParallel(ctx context.Context, page []*reread) (task.Duration, error) {
+	var mu sync.Mutex
+	var longest task.Duration
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	began := time.Now()
+	for _, r := range page {
+		mu.Lock()
+		enough := longest > 0 || time.Since(began) > rereadPageTime
+		mu.Unlock()
+		if enough || r.current {
+			continue
+		}
+		group.Go(func() error {
+			finding, busy, err := a.findEffect(ctx, r.write)
+			mu.Lock()
+			defer mu.Unlock()
+			r.finding, r.read, longest = finding, busy == 0, max(longest, busy)
+			return err
+		})
+	}
+	err := group.Wait()
+	return longest, err
+}
+
+func (k *findings) keepPage(page []*reread, out *wire.Rereads) (err error) {
+	for _, r := range page {
+		was, w := r.write, r.write
+		if r.read {
+			if w, err = k.keep(was, r.finding); err != nil {
+				return err
+			}
+		} else if !r.current {
+			continue
+		}
+		if w.Proof != nil && w.Doubt == nil && !w.Undone && was.Proof != nil && was.Doubt == nil && !was.Era.Before(k.stamps.Began) {
+			out.Held = append(out.Held, w.Key.Step)
+			continue
+		}
+		state := k.stateOf(k.task, w)
+		op, _ := k.registry.Operation(w.Operation)
+		state.Finding = wire.Shown(state.Finding, op.Hide) // No expression needs it whole.
+		out.Others = append(out.Others, wire.Reread{Listed: listingOf(was), State: state})
+	}
+	return nil
+}
+
+func listingOf(w *ledger.Write) wire.Listed {
+	return wire.Listed{Seq: w.Seq, Key: w.Key, Role: w.Role, Operation: w.Operation, Timeout: w.Timeout, Settle: w.Settle, Era: w.Era, Ended: w.Ended != nil}
+}

@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// reopen applies a restart's contract and resume, or finds that there is nothing left to do.
+func (o *opening) reopen(tx *ledger.Tx, t *ledger.Task, contract *task.Task) (err error) {
+	if o.out.Earlier, err = found(ledger.Record.Get(tx, o.Ref)); err != nil {
+		return err
+	}
+	if slices.Contains(t.Resumes, o.in.Origin) {
+		o.resume, o.document = nil, task.Task{} // A reset brings the same input round again.
+	}
+	if over, err := o.isOver(t, *contract); err != nil {
+		return err
+	} else if over {
+		return o.replay()
+	}
+	if t.Status == task.StatusCompleted {
+		t.CompletedSeq = t.Seq
+	}
+	if contract.OnlyReads() && t.Run != o.run {
+		if t.Status == task.StatusCompleted {
+			t.StartedAt, t.Spent, t.Pruned, o.out.Earlier = tx.Now(), task.Spent{}, false, nil
+		}
+		if err := tx.ForgetLists(o.Ref); err != nil {
+			return err
+		}
+	}
+	if o.hasContract() {
+		if err := o.repin(tx, t, contract); err != nil {
+			return err
+		}
+	}
+	if o.resume != nil {
+		return o.applyResume(tx, t, *contract)
+	}
+	return nil
+}
+
+// isOver reports whether the task has ended for good, and the input asks for nothing new.
+func (o *opening) isOver(t *ledger.Task, contract task.Task) (bool, error) {
+	changed := o.hasContract() && !o.document.SameWork(contract)
+	completed, r := t.Status == task.StatusCompleted, o.resume
+	switch {
+	case t.Undone && (changed || r != nil):
+		return false, invalidf(task.CodeUndone, "resume", "task %q was undone, so it does not resume; start it under a new ID", o.ID)
+	case completed && !changed && r != nil && (r.Stop || r.AcceptPartial || len(r.Drop)+len(r.Resolve) > 0):
+		return false, invalidf(task.CodeInvalidResume, "resume", "task %q is completed, so there is nothing to stop, drop or resolve", o.ID)
+	case completed && contract.OnlyReads():
+		return false, nil // An old answer would pass for a new one.
+	case !changed && (completed || r == nil && (t.Status == task.StatusAcceptedPartial || t.Undone || t.Pruned)):
+		return true, nil
+	case t.Pruned:
+		return false, invalidf(task.CodeContractChanged, "id", "task %q has ended and its writes have been pruned, so it cannot run again; use a new ID", o.ID)
+	default:
+		return false, nil
+	}
+}
+
+// replay gives the stored record as the run's whole answer.
+func (o *opening) replay() error {
+	record := o.out.Earlier
+	if record.Status == task.StatusCompleted {
+		record.Replayed, record.CompletedAt = true, record.EndedAt
+		if o.in.Cron {
+			return invalidf(task.CodeAlreadyCompleted, "id", "every firing of a cron workflow has the ID %q, and that task completed at %s, so nothing was done now; "+
+				"use a Temporal Schedule, which gives each firing an ID of its own", o.ID, record.EndedAt.Format(time.RFC3339))
+		}
+	}
+	o.out = wire.Begun{Closed: record}
+	return nil
+}
+
+// repin puts the input's contract in the place of the pinned one, if it may take it.
+func (o *opening) repin(tx *ledger.Tx, t *ledger.Task, pinned *task.Task) error {
+	if task.ValueOf(o.document) == task.ValueOf(pinned) {
+		return nil
+	}
+	claimed, err := tx.ClaimedSteps(o.Ref)
+	if err != nil {
+		return err
+	}
+	for i, name := range claimed {
+		claimed[i] = wire.Root(name)
+	}
+	slices.Sort(claimed)
+	if problems := o.document.ChangesFrom(*pinned, slices.Compact(claimed)); len(problems) > 0 {
+		return invalid{task.CodeContractChanged, problems}
+	}
+	// A file whose budget is as it was leaves alone what a resume has raised.
+	if task.ValueOf(o.document.Budget) != task.ValueOf(pinned.Budget) {
+		// A resume that comes with the file is held to the policy by itself.
+		if raised := o.document.Budget.Loosens(t.Budget); len(raised) > 0 && o.resume == nil && len(o.options.Policy.ResumeGates()) > 0 {
+			return invalidf(task.CodeInvalidResume, "budget."+raised[0], "is raised or removed, which the worker's policy leaves to those who may resume; put it back, or resume the task with a budget")
+		}
+		t.Budget = o.document.Budget
+	}
+	*pinned = o.document
+	return ledger.Contract.Put(tx, o.Ref, o.document)
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strings"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+func (a *Activities) nextUndo(ctx context.Context, c caller, in wire.UndoInput) (next *wire.Undoable, err error) {
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+		t, err := c.current(tx)
+		if err != nil {
+			return err
+		}
+		w, err := found(tx.LastUndoable(c.Ref, t.CompletedSeq, cmp.Or(in.Before, math.MaxInt64)))
+		for t.Engine == 0 && w != nil && w.Doubt != nil { // Engine 1 cannot pass over one.
+			w, err = found(tx.LastUndoable(c.Ref, t.CompletedSeq, w.Seq))
+		}
+		if w == nil {
+			return err
+		}
+		next = &wire.Undoable{Key: w.Key, Seq: w.Seq, Scope: w.Scope, Step: task.Step{
+			Action: w.Undo.Action, With: w.Undo.With, Approve: w.Undo.Approve, Verify: w.Undo.Verify, Timeout: w.Timeout, Settle: &w.Settle,
+		}}
+		id := strings.TrimPrefix(w.Key.Step, wire.Item(w.Key.Step)+".")
+		next.Scope.Local = map[string]task.Result{id: {Stored: w.Key.Step}}
+		return nil
+	})
+	return next, err
+}
+
+// undoable locks the write that an undo compensates for, and refuses the undo
+// unless that effect is the task's alone and as the task left it.
+func undoable(tx *ledger.Tx, t *ledger.Task, key task.Key) (*ledger.Write, error) {
+	original, err := tx.LockWrite(ledger.VendorKey(t.Namespace, key))
+	if err != nil {
+		return nil, err
+	}
+	if original.AlreadySo || original.Seq <= t.CompletedSeq {
+		return nil, refuse(task.StatusFailed, task.CodeChangedSince, "not sent, because %s was so already or is part of a completion", key.Step)
+	}
+	if adopter, err := found(tx.Adopter(original)); err != nil {
+		return nil, err
+	} else if adopter != nil {
+		return nil, refuse(task.StatusFailed, task.CodeAdopted, "not sent, because %s relies on the same effect", adopter.Key)
+	}
+	writes := []*ledger.Write{original}
+	if original.Doubt != nil && original.Target != "" {
+		// What replaced it must be intact too.
+		others, err := tx.SameTarget(original, math.MaxInt32)
+		if err != nil {
+			return nil, err
+		}
+		writes = append(writes, others...)
+	}
+	for _, w := range writes {
+		if change := changeOf(w); !w.Undone && w.Doubt != nil && (change == nil || change.By == "") {
+			return nil, refuse(task.StatusFailed, task.CodeChangedSince, "not sent, because the effect is no longer as the task left it: %s reads back as %s", w.Key.Step, w.Doubt.Verdict)
+		}
+	}
+	return original, nil
+}
+
+func markUndone(tx *ledger.Tx, undo *ledger.Write) error {
+	if undo.Undoes == nil {
+		return nil
+	}
+	original, err := tx.Write(ledger.VendorKey(undo.Namespace, *undo.Undoes))
+	if err != nil {
+		return err
+	}
+	original.Undone = true
+	return tx.PutWrite(original)
+}

@@ -1,0 +1,101 @@
+package ledger
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/readback/readback/internal/wire"
+)
+
+// doubtful selects the writes that have or had an effect, and whose latest read did not match.
+const doubtful = `((stands = 1 OR proven = 1) AND verdict <> 'matched')`
+
+// SelectWrites gives up to limit of a task's writes, in order. For the exposed
+// ones it gives every candidate; see [Tx.LatestByConnection].
+func (tx *Tx) SelectWrites(ref Ref, in wire.RereadInput, limit int) ([]*Write, error) {
+	era := micros(in.Era)
+	var where string
+	var args []any
+	switch in.Select {
+	case wire.SelectAll:
+		where, args = `era < $5 OR `+doubtful, []any{era}
+	case wire.SelectProven:
+		where, args = `proven = 1 AND (era < $5 OR verdict <> 'matched')`, []any{era}
+	case wire.SelectDoubtful:
+		where = doubtful
+	case wire.SelectLeftOver:
+		where, args = `era < $5 OR `+doubtful, []any{micros(in.Began)}
+	case wire.SelectExposed:
+		where, args = `proven = 1 AND era < $5`, []any{era}
+	case wire.SelectExposedNewItems:
+		where, args = `proven = 1 AND era < $5 AND (item = '' OR era > $6 OR era < $7)`, []any{era, micros(in.OwnChangesNoted), micros(in.Began)}
+	case wire.SelectTarget:
+		where = `vendor_key = $5 OR proven = 1 AND target <> '' AND target = (SELECT target FROM writes WHERE vendor_key = $5)`
+		args = []any{VendorKey(ref.Namespace, *in.Target)}
+	default:
+		return nil, fmt.Errorf("ledger: there is no selection %q", in.Select)
+	}
+	return all[Write](tx, `SELECT state FROM writes WHERE namespace = $1 AND task = $2 AND seq > $3 AND retired = 0 AND role NOT IN ('', 'notify')
+		AND (`+where+`) ORDER BY seq LIMIT $4`, append([]any{ref.Namespace, ref.ID, in.After, limit}, args...)...)
+}
+
+// Unsettled reads the writes of a task's steps that are doubtful, or were last read before a stamp.
+func (tx *Tx) Unsettled(ref Ref, before time.Time) ([]*Write, error) {
+	return all[Write](tx, `SELECT state FROM writes WHERE namespace = $1 AND task = $2 AND role = 'step' AND retired = 0
+		AND (proven = 1 AND era < $3 OR `+doubtful+`)`, ref.Namespace, ref.ID, micros(before))
+}
+
+// ProvenSteps names the steps whose write has matched.
+func (tx *Tx) ProvenSteps(ref Ref) ([]string, error) {
+	return column[string](tx, `SELECT step FROM writes WHERE namespace = $1 AND task = $2 AND role = 'step' AND retired = 0 AND proven = 1`, ref.Namespace, ref.ID)
+}
+
+// ClaimedSteps names the steps and finally steps that have a claim.
+func (tx *Tx) ClaimedSteps(ref Ref) ([]string, error) {
+	return column[string](tx, `SELECT DISTINCT step FROM writes WHERE namespace = $1 AND task = $2 AND role IN ('step', 'finally')`, ref.Namespace, ref.ID)
+}
+
+// LastStamp is the latest stamp on a task's writes.
+func (tx *Tx) LastStamp(ref Ref) (time.Time, error) {
+	stamp, err := scalar[int64](tx, `SELECT coalesce(max(era), 0) FROM writes WHERE namespace = $1 AND task = $2`, ref.Namespace, ref.ID)
+	return time.UnixMicro(stamp).UTC(), err
+}
+
+// LastUndoable reads the latest verified write that has an undo and still
+// stands, among those whose Seq lies between after and before.
+func (tx *Tx) LastUndoable(ref Ref, after, before int64) (*Write, error) {
+	return one[Write](tx, `SELECT state FROM writes WHERE namespace = $1 AND task = $2 AND seq > $3 AND seq < $4 AND undoable = 1
+		ORDER BY seq DESC LIMIT 1`, ref.Namespace, ref.ID, after, before)
+}
+
+// WrittenSince reports whether a write that was claimed after seq has matched or
+// may stand. With an item, only that item's writes count.
+func (tx *Tx) WrittenSince(ref Ref, item string, seq int64, finallyToo bool) (bool, error) {
+	return tx.exists(`SELECT 1 FROM writes WHERE namespace = $1 AND task = $2 AND seq > $3 AND (role = 'step' OR $5 = 1 AND role = 'finally')
+		AND (stands = 1 OR proven = 1 AND retired = 0) AND ($4 = '' OR item = $4) LIMIT 1`, ref.Namespace, ref.ID, seq, item, flag(finallyToo))
+}
+
+// FinallyWrites reads those of a task that have matched or may stand.
+func (tx *Tx) FinallyWrites(ref Ref) ([]*Write, error) {
+	return all[Write](tx, `SELECT state FROM writes WHERE namespace = $1 AND task = $2 AND role = 'finally' AND retired = 0 AND (stands = 1 OR proven = 1)
+		ORDER BY seq`, ref.Namespace, ref.ID)
+}
+
+// SameTarget reads up to limit verified writes of w's task that set the same
+// thing, w among them. The last to land comes first.
+func (tx *Tx) SameTarget(w *Write, limit int) ([]*Write, error) {
+	return all[Write](tx, `SELECT state FROM writes WHERE namespace = $1 AND task = $2 AND target = $3 AND proven = 1 AND retired = 0
+		ORDER BY landed_at DESC, seq DESC LIMIT $4`, w.Namespace, w.Key.Task, w.targetDigest(), limit)
+}
+
+// LatestByConnection reads, for each connection, a task's last generic write and
+// its last other one with a target. It leaves out what had matched by the given stamp.
+func (tx *Tx) LatestByConnection(ref Ref, after time.Time) ([]*Write, error) {
+	stamp := micros(after)
+	if stamp == 0 {
+		stamp = -1 // Engine 1 left no stamp on a match.
+	}
+	return all[Write](tx, `SELECT state FROM writes WHERE namespace = $1 AND task = $2 AND seq IN (
+		SELECT max(seq) FROM writes WHERE namespace = $1 AND task = $2 AND role <> 'notify' AND retired = 0 AND (generic = 1 OR target <> '')
+			AND (proven = 0 AND stands = 1 OR proven = 1 AND landed_at > $3) GROUP BY connection, generic)`, ref.Namespace, ref.ID, stamp)
+}

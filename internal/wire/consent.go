@@ -1,0 +1,52 @@
+package wire
+
+import (
+	"slices"
+
+	"github.com/readback/readback/task"
+)
+
+// Consent is what the task itself demands of a write, and what people have granted.
+// The claim adds the policy's gates, and holds the grants to all of them.
+type Consent struct {
+	// Approve is the step's gate, and LoopGate that of its loop.
+	Approve  *task.Gate `json:"approve,omitempty"`
+	LoopGate *task.Gate `json:"loop_gate,omitempty"`
+	Grants   []Grant    `json:"grants,omitempty"`
+}
+
+// Need is a gate that must be passed.
+type Need struct {
+	// ID is one of the constants below, or a digest of a gate of the policy.
+	ID   string    `json:"id"`
+	Gate task.Gate `json:"gate"`
+}
+
+// The IDs of the task's own gates.
+const (
+	NeedOwn  = "own"
+	NeedLoop = "loop"
+)
+
+// Grant is an approval with what it is good for.
+type Grant struct {
+	task.Approval
+	// Covers is the digest of what was agreed to: [Spec.Covered], or a loop's rows.
+	Covers string `json:"covers"`
+	// Asked has the IDs of the needs whose question and deadline the request
+	// carried. It is nil for an approval that engine 1 took, which passes every
+	// gate that admits the person.
+	Asked []string `json:"asked"`
+}
+
+// Covered is what an approval of this one write agrees to.
+func (s Spec) Covered() task.Value {
+	return task.ValueOf([]task.Value{task.ValueOf(s.Operation), s.Args})
+}
+
+// MetBy reports whether one of the grants passes the gate for what has this digest.
+func (n Need) MetBy(grants []Grant, covers string) bool {
+	return slices.ContainsFunc(grants, func(g Grant) bool {
+		return g.Covers == covers && (g.Asked == nil || slices.Contains(g.Asked, n.ID)) && n.Gate.PassedBy([]task.Approval{g.Approval})
+	})
+}

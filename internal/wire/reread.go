@@ -1,0 +1,100 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/readback/readback/task"
+)
+
+// ReadAgain reads a page of a task's writes back in parallel, and sends nothing.
+var ReadAgain = Activity[RereadInput, Rereads]{"ReadAgain"}
+
+// Stamps place a read-back among the task's writes and waits. A stamp is a time
+// that moves on, by at least a microsecond, after each of those.
+type Stamps struct {
+	// Era is the current stamp. A write that was last read under an earlier one
+	// is read again before the task completes.
+	Era time.Time `json:"era"`
+	// Began is the run's first stamp.
+	Began time.Time `json:"began,omitzero"`
+	// PersonWait is the stamp after the latest wait for a person. A restart is one.
+	PersonWait time.Time `json:"person_wait,omitzero"`
+	// OwnChangesNoted is when [SelectExposed] was last read. Generic writes up to
+	// then explain no change that is seen later.
+	OwnChangesNoted time.Time `json:"own_changes_noted,omitzero"`
+}
+
+// Selection names the writes to read again. A write is doubtful if it has or
+// had an effect, and its latest read did not match.
+type Selection string
+
+// The selections. Only what was read under an earlier stamp is read again; a
+// doubtful write that is up to date is reported as it stands.
+const (
+	SelectAll      Selection = "all"
+	SelectProven   Selection = "proven"
+	SelectDoubtful Selection = "doubtful"
+	// SelectLeftOver is the writes of earlier runs, and the doubtful ones.
+	SelectLeftOver Selection = "left_over"
+	// SelectExposed is the verified writes that a later generic write may have changed.
+	SelectExposed Selection = "exposed"
+	// SelectExposedNewItems leaves out the loop items that it has covered before.
+	SelectExposedNewItems Selection = "exposed_new_items"
+	// SelectTarget is the write Target, and those that set the same thing.
+	SelectTarget Selection = "target"
+)
+
+// RereadInput is the input of [ReadAgain].
+type RereadInput struct {
+	Pin
+	Stamps
+	Select Selection `json:"select"`
+	Target *task.Key `json:"target,omitempty"`
+	// After is the Next of the page before.
+	After int64 `json:"after,omitempty"`
+}
+
+// Rereads is the result of [ReadAgain].
+type Rereads struct {
+	// Held names the writes that matched at their last read in this run, and did again at At.
+	Held []string  `json:"held,omitempty"`
+	At   time.Time `json:"at,omitzero"`
+	// Others has the rest.
+	Others []Reread `json:"others,omitempty"`
+	// More means that there is another page, after Next. Busy is how long to wait first.
+	More bool          `json:"more,omitempty"`
+	Next int64         `json:"next,omitempty"`
+	Busy task.Duration `json:"busy,omitempty"`
+}
+
+// Reread is a write that the workflow must look at. Its Era is the stamp that it had before.
+type Reread struct {
+	Listed
+	State State `json:"state"`
+}
+
+// Listed is one write that is due to be read again.
+type Listed struct {
+	Seq       int64         `json:"seq"`
+	Key       task.Key      `json:"key"`
+	Role      Role          `json:"role"`
+	Operation string        `json:"operation"`
+	Timeout   task.Duration `json:"timeout"`
+	Settle    task.Duration `json:"settle"`
+	Era       time.Time     `json:"era,omitzero"`
+	// Ended means that a run has given it up.
+	Ended bool `json:"ended,omitempty"`
+}
+
+// Change is what the ledger makes of a verified write that no longer matches.
+type Change struct {
+	// Allowed means that the task can still complete.
+	Allowed bool `json:"allowed,omitempty"`
+	// By names the task's own later write that made the change, if one did.
+	By string `json:"by,omitempty"`
+	// Explained means that there is such a write, or that the step is transient.
+	Explained bool `json:"explained,omitempty"`
+	// Seen is a digest of what was found, first at SeenAt.
+	Seen   string    `json:"seen"`
+	SeenAt time.Time `json:"seen_at"`
+}

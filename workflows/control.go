@@ -1,0 +1,154 @@
+package workflows
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/workflows/internal/inbox"
+)
+
+// control is what every part of a run asks before it starts something: whether
+// the task is cancelled, out of time, or due for a new history.
+type control struct {
+	wire.Pin
+	Cancelled bool       `json:"cancelled,omitempty"`
+	Spent     task.Spent `json:"spent,omitzero"`
+	Timeline  timeline   `json:"timeline"`
+
+	// begun is what the ledger and the worker's settings gave at the start.
+	begun wire.Begun
+	info  *workflow.Info
+	// outer is the context that a cancel reaches.
+	outer workflow.Context
+	inbox *inbox.Inbox
+	// countedTo is when Spent.Time was last brought up to date. It stands still while openRequests is not 0.
+	countedTo    time.Time
+	openRequests int
+	// stale means that the ledger has refused this run, whose state is then not to be trusted.
+	stale bool
+}
+
+func (c *control) id() string { return c.info.WorkflowExecution.ID }
+
+func (c *control) contract() *task.Task { return &c.begun.Contract }
+
+func (c *control) dropped(name string) bool { return wire.Within(name, c.begun.Dropped) }
+
+func (c *control) cancelled() bool { return c.Cancelled || c.outer.Err() != nil }
+
+// detourFor says what follows from an activity's error. One with no type of
+// ours proves nothing either way, so it is unknown.
+func (c *control) detourFor(err error) *detour {
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == wire.ErrorStale {
+		c.stale = true
+		return newHistory()
+	} else if err != nil {
+		return stopf(task.StatusUnknown, task.CodeInterrupted, "%v", err)
+	}
+	return nil
+}
+
+// historyIsLong reports whether it is time to continue as new. The floor keeps
+// a run whose input alone is large from doing nothing else.
+func (c *control) historyIsLong() bool {
+	const floor, events, bytes = 100, 4000, 3 << 20
+	length := c.info.GetCurrentHistoryLength()
+	return length > events || length > floor && (c.info.GetCurrentHistorySize() > bytes || c.info.GetContinueAsNewSuggested())
+}
+
+// mayStart is nil if something new may be started in the given role.
+func (c *control) mayStart(role wire.Role) *detour {
+	switch {
+	case c.stale:
+		return newHistory()
+	case role.Cancellable() && c.cancelled():
+		return stopWith(cancellation())
+	case role != wire.RoleNotify && c.historyIsLong():
+		return newHistory()
+	default:
+		return nil
+	}
+}
+
+// countTime brings the spent time up to date.
+func (c *control) countTime(ctx workflow.Context) {
+	c.Spent.Time, c.countedTo = c.elapsed(ctx), workflow.Now(ctx)
+}
+
+func (c *control) elapsed(ctx workflow.Context) task.Duration {
+	if c.openRequests > 0 {
+		return c.Spent.Time
+	}
+	return c.Spent.Time + task.Duration(workflow.Now(ctx).Sub(c.countedTo))
+}
+
+// inTime stops the task once budget.time is spent. Undo and finally steps have no such bound.
+func (c *control) inTime(ctx workflow.Context, role wire.Role) *detour {
+	budget, elapsed := c.contract().Budget.Time, c.elapsed(ctx)
+	if role != wire.RoleStep || budget == 0 || elapsed < budget {
+		return nil
+	}
+	stop := wire.Stopf(task.StatusBudgetExhausted, task.CodeTime, "the time budget of %s is spent", budget)
+	stop.Raise.Time = task.Duration((elapsed + budget).Std().Truncate(time.Second) + time.Second)
+	return stopWith(stop)
+}
+
+// pause waits before something new is started. A cancel or the end of the time
+// budget cuts it short, and is then the detour.
+func (c *control) pause(ctx workflow.Context, role wire.Role, d time.Duration, why string, early func() bool) *detour {
+	if budget := c.contract().Budget.Time; budget > 0 && role == wire.RoleStep {
+		d = min(d, (budget - c.elapsed(ctx)).Std())
+	}
+	c.sleep(ctx, d, why, func() bool { return role.Cancellable() && c.cancelled() || early() })
+	return cmp.Or(c.mayStart(role), c.inTime(ctx, role))
+}
+
+// sleep waits for a time, or until early is true. What was read before it is read again.
+func (c *control) sleep(ctx workflow.Context, d time.Duration, why string, early func() bool) {
+	if d > 0 && !early() {
+		c.awaitTimer(ctx, d, why, early)
+		c.Timeline.slept(workflow.Now(ctx))
+	}
+}
+
+func (c *control) awaitTimer(ctx workflow.Context, d time.Duration, why string, early func() bool) {
+	timed, stop := workflow.WithCancel(ctx)
+	defer stop()
+	timer := workflow.NewTimerWithOptions(timed, d, workflow.TimerOptions{Summary: summarise(why)})
+	await(ctx, func() bool { return timer.IsReady() || c.stale || early() })
+}
+
+// woken returns a condition that is true once a wake signal has come.
+func (c *control) woken() func() bool {
+	wakes := c.inbox.Wakes
+	return func() bool { return c.inbox.Wakes != wakes }
+}
+
+// hiddenBy names the sensitive fields of an operation's connection.
+func (c *control) hiddenBy(operation string) []string {
+	connection, _, _ := strings.Cut(operation, ".")
+	return c.begun.Hide[connection]
+}
+
+// hiddenByAny names those of every connection.
+func (c *control) hiddenByAny() []string {
+	var names []string
+	for _, connection := range task.SortedKeys(c.begun.Hide) {
+		names = append(names, c.begun.Hide[connection]...)
+	}
+	return names
+}
+
+const waitingForRoom = "room within the connection's limits"
+
+func never() bool { return false }
+
+// await cannot fail, because every context here is disconnected from the cancel.
+func await(ctx workflow.Context, condition func() bool) { _ = workflow.Await(ctx, condition) }

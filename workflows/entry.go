@@ -1,0 +1,74 @@
+package workflows
+
+import (
+	"cmp"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// entry is one step in the journal.
+type entry struct {
+	task.StepRecord
+	Role wire.Role `json:"role,omitempty"`
+	// Stands means that the write has an effect, or may.
+	Stands bool `json:"stands,omitempty"`
+	// Repaired means that an agent has replaced this wrong value of its own.
+	Repaired bool `json:"repaired,omitempty"`
+	// Evidence marks a read that was held to an expectation.
+	Evidence bool `json:"evidence,omitempty"`
+	// Size is what the entry adds to the journal's. Seen means that Omitted counts it already.
+	Size int  `json:"size,omitempty"`
+	Seen bool `json:"seen,omitempty"`
+}
+
+// weight is about what the entry adds to a record, in bytes.
+func (e *entry) weight() int {
+	const fieldNames = 300
+	size := fieldNames + 2*len(e.ID) + len(e.IdempotencyKey) + 3*len(e.ResultRef) + len(e.Message) + e.Expected.Size() + e.Observed.Size() + e.Output.Size()
+	if len(e.Diff)+len(e.Copies) > 0 || e.Model != "" {
+		size = max(size, task.ValueOf(e.StepRecord).Size())
+	}
+	return size
+}
+
+// show enters what a read found.
+func (e *entry) show(f task.Finding, hide []string) {
+	f = wire.Shown(f, hide)
+	e.Verification, e.ResultRef, e.Version, e.VerifiedAt = f.Verdict, f.Ref, f.Version, f.At
+	e.Expected, e.Observed, e.Diff, e.Copies = f.Expected, f.Observed, f.Diff, f.Copies
+}
+
+// showSend enters a request that has not been read back yet.
+func (e *entry) showSend(key task.Key, reply task.Reply) {
+	if reply.Class != task.ReplyVoid {
+		e.IdempotencyKey, e.Reply, e.Verification, e.Stands = key.String(), cmp.Or(reply.Class, task.ReplyUnknown), "", e.Stands || !reply.Class.NoEffect()
+		e.Sends++
+	}
+}
+
+// showWrite enters what the ledger holds about a write.
+func (e *entry) showWrite(key task.Key, state wire.State, hide []string) {
+	last := state.Tally.Last
+	e.show(state.Finding, hide)
+	e.IdempotencyKey, e.Sends, e.AdoptedFrom, e.Stands = key.String(), state.Tally.Sends, state.AdoptedFrom, state.Stands
+	e.Reply, e.Code, e.Message, e.RequestRef = last.Class, task.Code(last.Code), last.Message, last.RequestRef
+	e.Version, e.AlreadySo, e.Repaired = cmp.Or(e.Version, last.Version), state.AlreadySo, state.Repaired
+	if state.Change != nil && state.Finding.Verdict == task.VerdictAbsent && !state.Traits.Money {
+		e.Stands = false
+	}
+	if state.Stands {
+		e.ResultRef = cmp.Or(e.ResultRef, last.Ref)
+	}
+	if state.Word != nil {
+		e.ResultRef = cmp.Or(e.ResultRef, state.Word.Ref)
+	}
+}
+
+// evidence is what was read back for the entry, if that still matches.
+func (e *entry) evidence() string {
+	if (e.Evidence || (e.Stands || e.AlreadySo) && e.Role != wire.RoleNotify) && e.Verification == task.VerdictMatched {
+		return e.ResultRef
+	}
+	return ""
+}

@@ -1,0 +1,88 @@
+package workflows
+
+import (
+	"slices"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// obligations says which of a task's steps, checks and gates are proven. What
+// it does not name is not.
+type obligations struct {
+	Standings map[string]task.Standing `json:"standings,omitempty"`
+	// Substantial names the steps that had an effect, and the checks that ran.
+	Substantial map[string]bool `json:"substantial,omitempty"`
+	// Vouched names the writes that go without proof, because a person said that they landed.
+	Vouched []string `json:"vouched,omitempty"`
+}
+
+func (o *obligations) set(name string, standing task.Standing) {
+	if o.Standings == nil {
+		o.Standings = map[string]task.Standing{}
+	}
+	o.Standings[name] = standing
+}
+
+func (o *obligations) met(name string) bool { return o.Standings[name] == task.StandingMet }
+
+// reopen makes a step unproven again, and the loop or the agent that it is part of.
+func (o *obligations) reopen(name string) {
+	delete(o.Standings, name)
+	delete(o.Standings, wire.Root(name))
+}
+
+func (o *obligations) substantiate(name string) {
+	if o.Substantial == nil {
+		o.Substantial = map[string]bool{}
+	}
+	o.Substantial[wire.Root(name)] = true
+}
+
+func (o *obligations) vouch(name string) {
+	if !slices.Contains(o.Vouched, name) {
+		o.Vouched = append(o.Vouched, name)
+	}
+}
+
+// list gives the contract's steps and checks, then the parts of them that the
+// journal has, and last what a person has waived.
+func (o *obligations) list(contract *task.Task, j *journal, dropped []string) []task.Obligation {
+	var all []task.Obligation
+	for _, step := range slices.Concat(contract.Steps, contract.Accept) {
+		standing := o.Standings[step.ID]
+		if slices.Contains(dropped, step.ID) {
+			standing = task.StandingWaived
+		}
+		all = append(all, task.Obligation{ID: step.ID, Standing: standing, Substantial: o.Substantial[step.ID]})
+	}
+	for _, e := range j.Entries {
+		part := task.Obligation{ID: e.ID, Standing: task.StandingMet, Evidence: e.evidence()}
+		if e.Kind == task.KindWrite && e.Role == wire.RoleStep && wire.Item(e.ID) != "" {
+			part.Standing, part.Unlisted = o.standingOfPart(e), e.State == task.StepRunning
+		}
+		all = append(all, part)
+	}
+	for _, name := range slices.Concat(dropped, o.Vouched) {
+		all = append(all, task.Obligation{ID: name, Standing: task.StandingWaived, Unlisted: true})
+	}
+	return all
+}
+
+// standingOfPart is that of a write of a loop or an agent.
+func (o *obligations) standingOfPart(e *entry) task.Standing {
+	root := o.Standings[wire.Root(e.ID)]
+	switch {
+	case e.State == task.StepDropped, slices.Contains(o.Vouched, e.ID):
+		return task.StandingWaived
+	case e.State == task.StepDone, e.State == task.StepChangedSince && e.Code == "":
+		return task.StandingMet
+	case e.State == task.StepSkipped:
+		return task.StandingSkipped
+	case root != "" && e.State == task.StepStopped && (!e.Stands || e.Repaired):
+		// It has left nothing wrong, and its agent or a later run did without it.
+		return task.StandingSkipped
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,158 @@
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// rereadTime bounds one page of reads. A dead worker is noticed long before, by its heartbeat.
+const rereadTime = 24 * time.Hour
+
+// rereadAll takes each selected write to its end without sending, and stops
+// for the worst that does not hold.
+func (p *proof) rereadAll(ctx workflow.Context, selection wire.Selection, summary string) *detour {
+	d := p.readPages(ctx, wire.RereadInput{Select: selection}, summary, func(w *writing, _ wire.Listed) *detour {
+		if p.Worst != nil && p.Worst.Status == task.StatusUnknown {
+			w.spec.Settle = 0 // Waiting could not change the ending.
+		}
+		return p.follow(ctx, w, &p.Worst)
+	})
+	if !d.leadsTo(toNewHistory) {
+		d, p.Worst = stopWith(wire.Worse(p.Worst, d.reason())), nil
+	}
+	return d
+}
+
+// keepFirstPage holds what the last Verify read until the closing read takes it up.
+func (p *proof) keepFirstPage(page wire.Rereads, stamp time.Time) {
+	p.firstPage, p.firstPageStamp = &page, stamp
+}
+
+// readPages reads writes back and enters them in the journal. It calls visit,
+// which may be nil, for each one that needs more than that.
+func (p *proof) readPages(ctx workflow.Context, in wire.RereadInput, summary string, visit func(*writing, wire.Listed) *detour) (d *detour) {
+	c := p.control
+	in.Pin, in.Stamps = c.Pin, c.Timeline.Stamps
+	if p.Paused != nil && p.Paused.Select == in.Select && task.ValueOf(p.Paused.Target) == task.ValueOf(in.Target) {
+		in, p.Paused = *p.Paused, nil
+	}
+	defer func() {
+		// Doubtful writes are reported every time, so starting over might never get past them.
+		if d.leadsTo(toNewHistory) && visit != nil {
+			p.Paused = &in
+		}
+	}()
+	for {
+		page, d := p.nextPage(ctx, in, summary)
+		if d != nil {
+			return d
+		}
+		for _, name := range page.Held {
+			p.report.Journal.change(name, func(e *entry) { e.VerifiedAt = page.At })
+		}
+		// All are entered first, since a visit may end this history.
+		writes := make([]*writing, len(page.Others))
+		for i, other := range page.Others {
+			writes[i] = p.enter(other)
+		}
+		for i := 0; i < len(writes) && visit != nil; i++ {
+			if d := visit(writes[i], page.Others[i].Listed); d != nil {
+				return d
+			}
+		}
+		if !page.More {
+			return nil
+		}
+		if in.After = page.Next; c.historyIsLong() {
+			return newHistory()
+		}
+		if page.Busy > 0 {
+			c.awaitTimer(ctx, page.Busy.Std(), waitingForRoom, never)
+		}
+	}
+}
+
+func (p *proof) nextPage(ctx workflow.Context, in wire.RereadInput, summary string) (wire.Rereads, *detour) {
+	page := p.firstPage
+	if p.firstPage = nil; page != nil && in.Select == wire.SelectAll && p.firstPageStamp.Equal(in.Era) {
+		return *page, nil
+	}
+	return call(ctx, p.control, wire.ReadAgain, in, summary, rereadTime)
+}
+
+// enter puts a write that was read again into the journal.
+func (p *proof) enter(read wire.Reread) *writing {
+	name, journal := read.Key.Step, &p.report.Journal
+	w := &writing{
+		writer: p.writer, job: job{name: name, role: read.Role}, key: read.Key, readOnly: true,
+		spec: wire.Spec{Operation: read.Operation, Timeout: read.Timeout, Settle: read.Settle},
+	}
+	seen := !read.Era.Before(p.control.Timeline.Began)
+	if e := journal.find(name); e != nil && seen && read.Ended && e.State == task.StepStopped && !read.State.Proven {
+		// This run has ended it, and has said why.
+		code, message := e.Code, e.Message
+		w.learn(read.State)
+		journal.change(name, func(e *entry) { e.Code, e.Message = code, message })
+		return w
+	}
+	journal.reopen(name, task.Step{Action: read.Operation}, read.Role, seen)
+	w.learn(read.State)
+	switch state := read.State; {
+	case state.Undone:
+		journal.setState(name, task.StepUndone)
+	case p.control.dropped(name) && read.Role != wire.RoleUndo:
+		journal.setState(name, task.StepDropped)
+	case state.Finding.Verdict == task.VerdictMatched:
+		w.achieve(task.Move{Action: task.ActionDone})
+	case state.Change != nil:
+		w.achieve(task.Move{Action: task.ActionNoteChange})
+	default:
+		journal.setState(name, task.StepStopped)
+	}
+	if read.State.Finding.Verdict != task.VerdictMatched {
+		p.control.Timeline.doubt()
+	}
+	return w
+}
+
+// follow takes a write that was read again to its end, and adds to worst what
+// bears on the task's status. Its only detour is to a new history.
+func (p *proof) follow(ctx workflow.Context, w *writing, worst **wire.Stop) *detour {
+	if w.state.Undone || w.state.Repaired {
+		return nil
+	}
+	name, journal, obligations := w.name, &p.report.Journal, &p.report.Obligations
+	dropped := w.role != wire.RoleUndo && p.control.dropped(name)
+	if dropped {
+		w.spec.Settle = 0
+	}
+	move, d := w.drive(ctx, task.Decide(w.situation()))
+	if d == nil && move.Action == task.ActionRenew {
+		d = stopf(task.StatusFailed, task.Code(task.VerdictAbsent), "a person said that it had no effect")
+	}
+	switch d = journal.markStopped(name, d); {
+	case d.leadsTo(toNewHistory):
+		return d
+	case dropped:
+		journal.setState(name, task.StepDropped)
+	case d == nil:
+		if achieved := w.achieve(move); w.role == wire.RoleStep && name == wire.Root(name) {
+			obligations.set(name, achieved.standing)
+		}
+	case !w.state.Proven && !w.state.Stands:
+		// It has left nothing. Whether it is still needed is for its step to say.
+	case w.role == wire.RoleFinally && obligations.Standings[name] == "" && (w.state.Proven || d.stop.Status != task.StatusUnknown):
+		// An earlier ending's notice is no part of this one, unless it may still land.
+	default:
+		if w.state.Change != nil && d.stop.Status == task.StatusFailed {
+			journal.setState(name, task.StepChangedSince)
+		}
+		obligations.reopen(name)
+		*worst = wire.Worse(*worst, d.stop)
+	}
+	return nil
+}

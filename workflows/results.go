@@ -1,0 +1,91 @@
+package workflows
+
+import (
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// results is what expressions see of the steps that have run.
+type results struct {
+	ByStep      map[string]task.Result `json:"by_step,omitempty"`
+	InlineBytes int                    `json:"inline_bytes,omitempty"`
+
+	control *control
+}
+
+// maxInlineResults bounds the results that a run carries, in bytes. Further
+// ones stay in the ledger.
+const maxInlineResults = 128 << 10
+
+func (r *results) remember(f frame, id string, result task.Result) {
+	if f.local != nil {
+		f.local[id] = result
+		return
+	}
+	size := func(result task.Result) int { return len(result.Ref) + result.Observed.Size() }
+	r.InlineBytes -= size(r.ByStep[id]) - size(task.Result{})
+	if r.InlineBytes+size(result) > maxInlineResults && !result.Observed.IsZero() {
+		result = task.Result{Stored: f.name(id)}
+	}
+	r.InlineBytes += size(result) - size(task.Result{})
+	if r.ByStep == nil {
+		r.ByStep = map[string]task.Result{}
+	}
+	r.ByStep[id] = result
+}
+
+// resultOf is what later expressions see of a finding.
+func resultOf(name string, f task.Finding, stored bool) task.Result {
+	if stored {
+		return task.Result{Stored: name}
+	}
+	return task.Result{Observed: f.Observed, Ref: f.Ref, Version: f.Version}
+}
+
+func (r *results) scope(f frame) task.Scope {
+	c := r.control
+	facts := task.Facts{ID: c.id(), StartedAt: c.begun.StartedAt, Status: f.ending.Status, Code: f.ending.Code}
+	return task.Scope{Inputs: c.contract().Inputs, Task: facts, Steps: r.ByStep, Local: f.local, Item: f.item, CheckAmounts: true}
+}
+
+// resolve evaluates the template in a field.
+func (r *results) resolve(ctx workflow.Context, scope task.Scope, field string, template task.Value) (task.Value, *detour) {
+	return r.evaluate(ctx, field, wire.EvaluateInput{Template: template, Scope: scope.Only(task.UsesOf(template))})
+}
+
+// render evaluates a template whose result must be text.
+func (r *results) render(ctx workflow.Context, scope task.Scope, field, template string) (string, *detour) {
+	value, d := r.evaluate(ctx, field, wire.EvaluateInput{Text: template, Scope: scope.Only(task.UsesOf(task.ValueOf(template)))})
+	text, _ := value.Text()
+	return text, d
+}
+
+// holds evaluates a step's if. An empty one holds.
+func (r *results) holds(ctx workflow.Context, scope task.Scope, condition string) (bool, *detour) {
+	if condition == "" {
+		return true, nil
+	}
+	value, d := r.evaluate(ctx, "if", wire.EvaluateInput{Condition: condition, Scope: scope.Only(task.UsesOfExpressions(condition))})
+	return value == task.ValueOf(true), d
+}
+
+// evaluate works here if it can, and in an activity if a result that it needs is in the ledger.
+func (r *results) evaluate(ctx workflow.Context, field string, in wire.EvaluateInput) (task.Value, *detour) {
+	stored := false
+	for _, id := range task.SortedKeys(in.Scope.Steps) {
+		stored = stored || in.Scope.Steps[id].Stored != ""
+	}
+	var out wire.Evaluated
+	var d *detour
+	if in.Pin = r.control.Pin; stored {
+		out, d = callLocally(ctx, r.control, wire.Evaluate, in)
+	} else {
+		out = in.Evaluated()
+	}
+	if out.Error != "" {
+		d = stopf(task.StatusFailed, task.CodeExpression, "%s: %s", field, out.Error)
+	}
+	return out.Value, d
+}

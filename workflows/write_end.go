@@ -1,0 +1,104 @@
+package workflows
+
+import (
+	"cmp"
+	"strings"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// end carries out a move that needs no further request.
+func (w *writing) end(ctx workflow.Context, move task.Move) *detour {
+	switch move.Action {
+	case task.ActionDone, task.ActionNoteChange, task.ActionVouch:
+		return nil
+	case task.ActionRenew:
+		return w.storeEnd(ctx, nil, true)
+	case task.ActionRedo:
+		return cmp.Or(w.storeEnd(ctx, nil, true), w.redo())
+	default:
+		return cmp.Or(w.storeEnd(ctx, &move.Outcome, move.Clear), w.stopFor(move.Outcome))
+	}
+}
+
+// achieve enters the last move of a write that lets the task go on.
+func (w *writing) achieve(move task.Move) achievement {
+	report := w.writer.report
+	achieved := met(resultOf(w.name, w.state.Finding, w.state.Stored))
+	state, message := task.StepDone, ""
+	switch move.Action {
+	case task.ActionDone:
+	case task.ActionNoteChange:
+		state, message = task.StepChangedSince, "it was verified, and has changed since"
+		if by := w.state.Change.By; by != "" {
+			message = "it was verified, and the task's step " + by + " has changed it since"
+		}
+	case task.ActionVouch:
+		achieved, message = achievement{task.Result{Ref: w.state.Word.Ref}, task.StandingWaived}, "not proven: a person said that it landed"
+		report.Obligations.vouch(w.name)
+	default:
+		return achievement{}
+	}
+	report.Journal.change(w.name, func(e *entry) {
+		if e.State = state; message != "" {
+			e.Code, e.Message = "", message
+		}
+	})
+	switch {
+	case w.role == wire.RoleStep && w.state.Stands:
+		report.Obligations.substantiate(w.name)
+	case w.role == wire.RoleFinally && !w.readOnly:
+		report.Obligations.set(w.name, achieved.standing)
+	case w.role == wire.RoleUndo && move.Action == task.ActionDone:
+		report.Journal.change(strings.TrimSuffix(w.name, undoSuffix), func(e *entry) { e.State, e.Stands = task.StepUndone, false })
+	}
+	return achieved
+}
+
+// storeEnd tells the ledger how the key ended. With no outcome, the step moves on to the next index.
+func (w *writing) storeEnd(ctx workflow.Context, outcome *task.Outcome, noEffect bool) *detour {
+	c := w.writer.control
+	state, d := callLocally(ctx, c, wire.EndWrite, wire.EndInput{Pin: c.Pin, Key: w.key, Outcome: outcome, Clear: noEffect})
+	if d == nil {
+		w.writer.recalls = true
+		w.learn(state)
+		if state.Stands || state.Proven {
+			c.Timeline.doubt()
+		}
+	}
+	return d
+}
+
+func (w *writing) redo() *detour {
+	if w.writer.Redos == nil {
+		w.writer.Redos = map[string]int{}
+	}
+	w.writer.Redos[w.name]++
+	if limit := cmp.Or(w.step.OnConflict.Max, task.DefaultMaxRedos); w.writer.Redos[w.name] > limit {
+		return stopf(task.StatusFailed, task.CodeConflict, "the target changed again under each of %d fresh decisions", limit)
+	}
+	return &detour{to: toEarlierRead}
+}
+
+// abandon ends a write whose next send was not allowed.
+func (w *writing) abandon(ctx workflow.Context, why *detour) *detour {
+	if !why.leadsTo(toEnding) || w.state.Tally.Sends == 0 {
+		return why
+	}
+	move := w.situation().Abandon(why.stop.Outcome)
+	if d := w.end(ctx, move); d.leadsTo(toNewHistory) || !move.Clear {
+		return d
+	}
+	return why
+}
+
+func (w *writing) stopFor(outcome task.Outcome) *detour {
+	stop := wire.Stopf(outcome.Status, outcome.Code, "%s", outcome.Message)
+	if w.situation().AttemptsLeft <= 0 {
+		stop.Raise.Attempts = min(w.state.Attempts+task.DefaultAttempts, task.MaxAttempts)
+	}
+	return stopWith(stop)
+}
