@@ -1,8 +1,10 @@
 package task
 
 import (
+	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -17,6 +19,18 @@ func AmountAdvice(argument string) string {
 		return ""
 	}
 	return "amounts are whole minor units, so 25.00 is 2500; convert a decimal with int(math.round(x * 100.0))"
+}
+
+// SameArgs reports whether two sets of arguments are equal, taking an amount of 25.0
+// for 25. A ledger can hold a write that was resolved without [Scope.CheckAmounts].
+func SameArgs(a, b Value) bool {
+	pointless := func(field string, node any) any {
+		if number, ok := node.(json.Number); ok && amountName.MatchString(field) {
+			return json.Number(strings.TrimSuffix(string(number), ".0"))
+		}
+		return node
+	}
+	return a == b || a.rewrite(pointless) == b.rewrite(pointless)
 }
 
 // wholeNumbers holds the decimals that an expression has itself made into a count

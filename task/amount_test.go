@@ -36,4 +36,6 @@ func TestADecimalStaysOneAsAnAmount(t *testing.T) {
 
 	scope.CheckAmounts = false
 	assert.Equal(t, `{"amount":25}`, resolve(scope, `{"amount": "${inputs.price}"}`), "a run that began earlier replays with the arguments that it had")
+	assert.True(t, task.SameArgs(value(`{"amount": 25}`), value(`{"amount": 25.0}`)), "and its writes can be resumed")
+	assert.False(t, task.SameArgs(value(`{"amount": 25}`), value(`{"amount": 250}`)))
 }

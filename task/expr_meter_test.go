@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"cel.dev/cel-go/cel"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -110,5 +111,34 @@ func TestLargeOrdinaryWorkIsWithinTheLimits(t *testing.T) {
 		holds, err := scope.Test(condition)
 		assert.NoError(t, err)
 		assert.True(t, holds, condition)
+	}
+}
+
+// Open runs replay their expressions, so the meter may change neither a result nor the point at which CEL's own limit is reached.
+func TestTheMeterChangesNoResultAndNoCost(t *testing.T) {
+	t.Parallel()
+	env, err := celEnv()
+	require.NoError(t, err)
+	item, _ := ParseValue([]byte(`{"k": "a", "n": 1, "m": {"a": {"b": 2}}, "l": [3, 1, 2], "none": null, "x": 0.5}`))
+	for _, source := range []string{
+		"item.m[item.k].b", "item.m[item.k + 'z']", "item.m[?item.k].b.orValue(0)", "item.m[?item.k + 'z'].or(item.?none)", "item.l[item.n + 5]",
+		"item.l[item.x]", "item.m[item.l]", "item.m[item.missing]", "has(item.m[item.k].b)", "(item.n > 0 ? item.m : {}).a[item.n > 0 ? 'b' : 'c']",
+		"item.l + [4] + item.l", "item.l.map(i, i > 1, [i] + item.l).flatten().distinct().sort()", "item.l.sortBy(i, -i).slice(0, 2).reverse()",
+		"item.missing + 1 == 2 || true", "1 + item.missing", "item.l.exists(i, item.k < i)", "item.l.exists_one(i, i in item.l)", "[?item.?k, ?item.?z]",
+		"{item.k: 1, ?'z': item.?z}", "cel.bind(l, item.l + item.l, l.filter(i, i != 1) + l)", "item.?k.optMap(k, k + k)", "item.k.replace(item.n, 'b')",
+		"regex.replace('aba', '(a)', '\\\\1x')", "regex.extractAll('ab', '(')", "'%s %.2f'.format([item.m, item.x])", "math.greatest(item.l) + math.least(1, 2)",
+	} {
+		checked, issues := env.Compile(source)
+		require.NoError(t, issues.Err(), source)
+		plain, err := env.Program(checked, cel.CostLimit(MaxExpressionCost))
+		require.NoError(t, err)
+		metered, err := compile(source)
+		require.NoError(t, err)
+		outcome := func(program cel.Program) string {
+			result, details, err := program.Eval(Scope{Item: item}.evaluation().variables(metered.uses))
+			v, _ := valueOfCEL(result)
+			return fmt.Sprint(v, err, " cost ", *details.ActualCost())
+		}
+		assert.Equal(t, outcome(plain), outcome(metered.program), source)
 	}
 }

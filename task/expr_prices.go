@@ -177,7 +177,7 @@ func priceRange(_ *meter, args []ref.Val) (work, made int) {
 
 func priceSort(m *meter, args []ref.Val) (work, made int) {
 	keys := args[len(args)-1]
-	return (m.size(keys) + 4*count(keys)*valueSize) * bits.Len(uint(count(keys))), 2 * count(keys) * valueSize //nolint:gosec // A count is not negative.
+	return (m.size(keys) + 4*count(keys)*valueSize) * bits.Len(uint(count(keys))), 2 * count(keys) * valueSize
 }
 
 func priceOrdered(_ *meter, args []ref.Val) (work, made int) {
@@ -188,7 +188,7 @@ func priceOrdered(_ *meter, args []ref.Val) (work, made int) {
 	for it := fields.Iterator(); it.HasNext() == types.True; {
 		made += weigh(it.Next(), MaxExpressionMemory)
 	}
-	return made * (8 + 2*bits.Len(uint(count(fields)))), made //nolint:gosec // A count is not negative.
+	return made * (8 + 2*bits.Len(uint(count(fields)))), made
 }
 
 // pattern is a regular expression. Matching one character can take all its instructions.

@@ -76,6 +76,8 @@ func (v *validator) expression(field, source string, also []string) *expression 
 		var suggestion string
 		if match := undeclaredReference.FindStringSubmatch(err.Error()); match != nil {
 			suggestion = v.undeclaredAdvice(match[1], source, visible)
+		} else if strings.Contains(err.Error(), "token recognition") && strings.ContainsAny(source, "\u00a0\u202f“”‘’") {
+			suggestion = "it has a no-break space or a curly quote; type an ordinary one"
 		}
 		v.report(field, fmt.Sprintf("%s does not compile: %s", quoted(source), ClipText(err.Error(), 300)), suggestion)
 		return nil

@@ -83,6 +83,7 @@ func TestValidateRefuses(t *testing.T) {
 		{"inputs: {n: 0}\n" + `steps: [{id: a, action: stripe.refund, with: {amount: "${inputs.n}"}}]`, "steps[0].with.amount: amount must be positive"},
 		{"inputs: {o: {}}\n" + read(`with: {x: "${inputs.o.n}"}`), "steps[0].with: x: inputs.o.n: no such key"},
 
+		{read("expect: observed.x\u00a0== 1"), "it has a no-break space"},
 		{read(`expect: "observed.x =="`), `steps[0].expect: "observed.x ==" does not compile`},
 		{read(`expect: "observed.x == done"`), "put text in quotes"},
 		{read(`expect: "obsreved.x"`), "did you mean observed?"},

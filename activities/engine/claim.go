@@ -126,7 +126,7 @@ func (c *claim) checkTurn(t *ledger.Task, w *ledger.Write, tally task.Tally) err
 	switch {
 	case tally.Claims != c.Send-1, w.Proof != nil, w.Retired:
 		return errLapsed
-	case tally.Sends > 0 && (w.Operation != c.Operation || w.Args != c.Args):
+	case tally.Sends > 0 && (w.Operation != c.Operation || !task.SameArgs(w.Args, c.Args)):
 		return refuse(task.StatusFailed, task.CodeContractChanged, "key %s was claimed with other arguments", c.Key)
 	case t.Halt != nil && t.Halt.Status == task.StatusCancelled && c.Role.Cancellable():
 		return refusal{wire.Refusal{Stop: t.Halt}}

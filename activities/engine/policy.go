@@ -207,7 +207,7 @@ func (r ruling) respelled() task.Value {
 
 // isSameWrite reports whether the holder of a once key asked for this very effect.
 func (r ruling) isSameWrite(holder *ledger.Write) bool {
-	return slices.Contains(r.names, holder.Operation) && (holder.Args == r.written || cmp.Or(holder.Canonical, holder.Args) == r.args)
+	return slices.Contains(r.names, holder.Operation) && (task.SameArgs(holder.Args, r.written) || cmp.Or(holder.Canonical, holder.Args) == r.args)
 }
 
 // guarded names the writes that some rule may apply to. For any other, [Activities.rule]
