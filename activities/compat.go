@@ -20,6 +20,8 @@ import (
 )
 
 // These are the types under the names of the first release.
+//
+//nolint:revive // Each is documented where it is defined.
 type (
 	Command          = command.Command
 	CommandsConfig   = command.Config

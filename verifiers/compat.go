@@ -22,6 +22,8 @@ import (
 )
 
 // These are the types under the names of the first release.
+//
+//nolint:revive // Each is documented where it is defined.
 type (
 	Error              = evidence.Error
 	ErrorKind          = evidence.ErrorKind

@@ -11,6 +11,8 @@ const (
 )
 
 // These are the types of package [settings].
+//
+//nolint:revive // Each is documented where it is defined.
 type (
 	Config   = settings.Config
 	Approver = settings.Approver
