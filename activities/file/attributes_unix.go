@@ -23,7 +23,7 @@ func passOn(old, staged *os.File) bool {
 	// before the mode, since a change of owner clears the set-ID bits.
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && stat.Nlink == 1 && staged.Chown(int(stat.Uid), int(stat.Gid)) == nil &&
-		copyAttributes(int(old.Fd()), int(staged.Fd())) == nil && staged.Chmod(info.Mode()) == nil //nolint:gosec // A descriptor is an int.
+		copyAttributes(int(old.Fd()), int(staged.Fd())) == nil && staged.Chmod(info.Mode()) == nil
 }
 
 // copyAttributes also removes what the new file got from its directory, such as a default ACL.

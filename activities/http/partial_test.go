@@ -108,3 +108,12 @@ func TestPagesByOffsetAndNumber(t *testing.T) {
 	assert.Equal(t, "invalid/incomplete", b.Failure("get", `{path: /n, pages: {items: items, next: missing}}`))
 	assert.Equal(t, "invalid/invalid_arguments", b.Failure("get", `{path: /n, pages: {items: items, number: page}}`))
 }
+
+func TestAsManyItemsAsWereAskedForMayNotBeAll(t *testing.T) {
+	t.Parallel()
+	b := httpBench(t, `{}`, bench.Canned(200, `[1, 2, 3]`))
+	assert.Contains(t, b.MustGet("get", `{path: /n, query: {per_page: 3}}`).Gap.Reason, "the request's per_page")
+	assert.Nil(t, b.MustGet("get", `{path: /n, query: {per_page: 4, deal: 3}}`).Gap)
+	counted := httpBench(t, `{}`, bench.Canned(200, `[1, 2, 3]`, "X-Total-Count", "3"))
+	assert.Nil(t, counted.MustGet("get", `{path: /n, query: {per_page: 3}}`).Gap)
+}

@@ -66,8 +66,7 @@ func (h Reader) gather(ctx context.Context, reply web.Reply, pages Pages) (task.
 			if isList {
 				state = task.ValueOf(append(all, items...))
 			}
-			gap, err := signs.Pages{FirstOnly: pages.FirstOnly, IgnoreSigns: pages.IgnoreSigns}.Apply(
-				first.EscapedPath(), pages.sign(reply, body, all, len(seen)-1), func() task.Value { return signs.WithoutItems(state) })
+			gap, err := pages.gap(first, reply, body, state, all, len(seen)-1)
 			return state, gap, err
 		case len(seen) == web.MaxPages || slices.Contains(seen, next.String()):
 			return task.Value{}, nil, evidence.Errorf(evidence.Invalid, "too_many_pages", "%s does not end within %d pages; narrow the query", first.EscapedPath(), web.MaxPages)
@@ -91,17 +90,28 @@ func (h Reader) result(reply web.Reply) (task.Value, error) {
 	return body, err
 }
 
-// sign names what says that there is more than the last page and the items before it.
-func (p Pages) sign(last web.Reply, body task.Value, earlier []task.Value, earlierPages int) string {
-	if p.FirstOnly && nextLink(last.Header) != "" {
-		return "Link"
-	} else if p.cursor(body) != "" {
-		return p.Next
-	}
-	return cmp.Or(signs.More(signs.Page{
+// gap rules on any sign that there is more than the last page and the items before it.
+func (p Pages) gap(first *url.URL, last web.Reply, body, state task.Value, earlier []task.Value, earlierPages int) (*evidence.Gap, error) {
+	page := signs.Page{
 		Body: body, Header: last.Header, EarlierItems: len(earlier), EarlierPages: earlierPages,
 		Ended: !p.FirstOnly && (earlierPages > 0 || p.Next != "" || last.Header.Get("Link") != ""),
-	}), signs.MoreInItems(task.ValueOf(earlier)))
+	}
+	sign := cmp.Or(signs.More(page), signs.MoreInItems(task.ValueOf(earlier)))
+	if nextLink(last.Header) != "" && p.FirstOnly {
+		sign = "Link"
+	} else if p.cursor(body) != "" {
+		sign = p.Next
+	}
+	rule, without := signs.Pages{FirstOnly: p.FirstOnly, IgnoreSigns: p.IgnoreSigns}, func() task.Value { return signs.WithoutItems(state) }
+	if sign != "" {
+		return rule.Apply(first.EscapedPath(), sign, without)
+	}
+	asked := map[string]string{}
+	for name, values := range first.Query() {
+		asked[name] = values[0]
+	}
+	page.Asked = task.ValueOf(asked)
+	return rule.Filled(first.EscapedPath(), page, without), nil
 }
 
 func (p Pages) cursor(body task.Value) (cursor string) {

@@ -145,6 +145,9 @@ func (r Result) Read(ref string, args task.Value, how Reading) (evidence.Object,
 	}
 	without := func() task.Value { return state("", signs.WithoutItems(r.Data)) }
 	gap, err := how.Pages.Apply(ref, r.more, without)
+	if r.more == "" {
+		gap = how.Pages.Filled(ref, signs.Page{Body: r.Data, Asked: args}, without)
+	}
 	if r.unread && r.Data.IsZero() && !how.Pages.IgnoreSigns {
 		gap = &evidence.Gap{Reason: ref + " gave content that is not text", Without: without()}
 	}

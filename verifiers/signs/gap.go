@@ -26,6 +26,18 @@ func (p Pages) Apply(what, sign string, without func() task.Value) (gap *evidenc
 	return gap, err
 }
 
+// Filled is for a reply with no sign of more. If it has just as many items as
+// the request asked for, that was asked for on purpose, and there may be others.
+func (p Pages) Filled(what string, page Page, without func() task.Value) *evidence.Gap {
+	asked := new(listing)
+	if asked.addSizes(page.Asked); len(asked.fields) == 0 {
+		return nil
+	}
+	p.FirstOnly = true
+	gap, _ := p.Apply(what, More(page), without) // With FirstOnly it cannot fail.
+	return gap
+}
+
 // WithoutItems empties every list in v.
 func WithoutItems(v task.Value) task.Value {
 	var tree any

@@ -18,8 +18,9 @@ var (
 	usualLists = names(`items data results result records rows values value entries nodes edges elements content list objects hits resources`)
 	otherLists = names(`links link errors warnings included schemas sort`)
 	// positions say where a page is in its list, and sizes how long it may be.
-	positions = names(`offset startat skip start startindex page currentpage pagenumber`)
-	sizes     = names(`limit perpage pagesize maxresults itemsperpage resultsperpage`)
+	positions  = names(`offset startat skip start startindex page currentpage pagenumber`)
+	sizes      = names(`limit perpage pagesize maxresults itemsperpage resultsperpage`)
+	askedSizes = names(`page[size] page[limit] top first`)
 
 	moreFlags = names(`hasmore hasnext hasnextpage hasmorepages hasmoreresults hasmoreitems hasmoredata hasmorepage moreresults moreitems
 		moreavailable morerecords moreitemsincollection istruncated`)
@@ -132,6 +133,16 @@ func (l *listing) addHeaders(header http.Header) {
 	var told map[string]any
 	if value, err := task.ParseValue([]byte(header.Get("X-Pagination"))); err == nil && value.Decode(&told) == nil {
 		l.add(told, "X-Pagination.", 0)
+	}
+}
+
+func (l *listing) addSizes(asked task.Value) {
+	var args map[string]any
+	_ = asked.Decode(&args) // Anything else asks for no size.
+	for _, key := range task.SortedKeys(args) {
+		if name := plain(key); sizes[name] || askedSizes[name] {
+			l.fields = append(l.fields, field{"limit", "the request's " + key, args[key], false})
+		}
 	}
 }
 

@@ -16,6 +16,8 @@ import (
 type Page struct {
 	Body   task.Value
 	Header http.Header
+	// Asked holds the arguments of the request, among which may be the size of a page.
+	Asked task.Value
 	// EarlierItems and EarlierPages count what the read already has.
 	EarlierItems, EarlierPages int
 	// Ended means that the way in which this list goes on is known, and gave no next page.
@@ -33,6 +35,7 @@ func More(page Page) string {
 	}
 	top := newListing(object, place{Page: page, top: true})
 	top.addHeaders(page.Header)
+	top.addSizes(page.Asked)
 	if sign := top.sign(); sign != "" {
 		return sign
 	}

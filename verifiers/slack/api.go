@@ -26,7 +26,6 @@ import (
 const (
 	pageSize      = 999
 	maxSlackPages = 100
-	maxSlackPage  = 64 << 20
 	// freeHistory is how far back a workspace on the free plan can be read.
 	freeHistory = 90 * 24 * time.Hour
 )
@@ -87,7 +86,7 @@ func (r reads) call(ctx context.Context, method string, params url.Values) (answ
 	if err != nil {
 		return answer{}, err
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxSlackPage))
+	body, err := io.ReadAll(resp.Body)
 	if err := errors.Join(err, resp.Body.Close()); err != nil {
 		return answer{}, err
 	}
