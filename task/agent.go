@@ -9,7 +9,9 @@ import (
 // Agent is a step in which a model proposes the calls and the workflow decides.
 type Agent struct {
 	// Model is anthropic/<name>, openai/<name> or a name from the worker's settings.
-	Model string `json:"model"`
+	Model string `json:"model,omitempty"`
+	// Outside, in place of Model, lets any program propose the calls; see [AgentMove].
+	Outside bool `json:"outside,omitempty"`
 	// Instructions is a template.
 	Instructions string `json:"instructions"`
 	Tools        []Tool `json:"tools,omitempty"`

@@ -18,7 +18,11 @@ var (
 func validateAgent(v *validator, field string, s Step) {
 	field += ".agent"
 	a := s.Agent
-	validateModel(v, field+".model", a.Model)
+	if a.Outside {
+		validateOutside(v, field, s)
+	} else {
+		validateModel(v, field+".model", a.Model)
+	}
 	v.required(field+".instructions", a.Instructions, "say what the model should do")
 	v.text(field+".instructions", a.Instructions)
 	if len(a.Tools) > MaxTools {
@@ -28,7 +32,7 @@ func validateAgent(v *validator, field string, s Step) {
 	names := []string{ToolDone, ToolBlocked, ToolAsk, ToolMore}
 	for i, tool := range a.Tools {
 		at, name := element(field+".tools", i), tool.CallName()
-		if op := validateTool(v, at, tool); op.Kind == KindWrite && len(a.Until) == 0 && !v.checked {
+		if op := validateTool(v, at, tool); op.Kind == KindWrite && !a.Outside && len(a.Until) == 0 && !v.checked {
 			v.report(field+".until", "is required, because the agent can write and nothing else would check its work", "add until, or give the task accept or confirm")
 		}
 		if tool.Use != "" && (slices.Contains(names, name) || !toolNamePattern.MatchString(name)) {
@@ -48,6 +52,15 @@ func validateAgent(v *validator, field string, s Step) {
 	}
 	v.steps(field+".until", a.Until, inAccept)
 	v.earlier = earlier
+}
+
+func validateOutside(v *validator, field string, s Step) {
+	if s.Agent.Model != "" {
+		v.report(field+".model", "cannot go with outside, since an outside agent brings its own", "remove one of the two")
+	}
+	if len(s.Agent.Until) == 0 && !v.checked {
+		v.report(field+".until", "is required, because nothing else would check an outside agent's work", "add until, or give the task accept or confirm")
+	}
 }
 
 func validateTool(v *validator, field string, tool Tool) Operation {

@@ -14,6 +14,8 @@ type OperatorCommand string
 const (
 	// CommandRecord gives the stored record of task ID.
 	CommandRecord OperatorCommand = "record"
+	// CommandMove gives the answer that an outside agent's Move has had in task ID, if any.
+	CommandMove OperatorCommand = "move"
 	// CommandListLetters gives up to [MaxLetters] open dead letters, or with All
 	// the closed ones too, newest first and without their values.
 	CommandListLetters OperatorCommand = "list_letters"
@@ -39,13 +41,15 @@ type OperatorRequest struct {
 	All     bool            `json:"all,omitempty"`
 	By      string          `json:"by,omitempty"`
 	Reason  string          `json:"reason,omitempty"`
+	Move    string          `json:"move,omitempty"`
 }
 
 // OperatorReply holds the part that the command asked for.
 type OperatorReply struct {
-	Record   *Record      `json:"record,omitempty"`
-	Letters  []DeadLetter `json:"letters,omitempty"`
-	Circuits []Circuit    `json:"circuits,omitempty"`
+	Record   *Record       `json:"record,omitempty"`
+	Letters  []DeadLetter  `json:"letters,omitempty"`
+	Circuits []Circuit     `json:"circuits,omitempty"`
+	Move     *AnsweredMove `json:"move,omitempty"`
 }
 
 // DeadLetter is an ending, or a later drift, that needs a person.

@@ -51,6 +51,7 @@ var fieldHelp = map[string]string{
 	"Gate.notify":   "A Slack channel that gets the request, with buttons.",
 
 	"Agent.model":        "anthropic/<name>, openai/<name>, or a name from the worker's settings.",
+	"Agent.outside":      "In place of model: wait for the calls of an agent that runs elsewhere.",
 	"Agent.instructions": "What the model should do. A template.",
 	"Agent.tools":        "The operations that the model may call.",
 	"Agent.until":        "The checks that run when the model says that it is done.",
