@@ -1,0 +1,95 @@
+package composition_test
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	historypb "go.temporal.io/api/history/v1"
+	sdk "go.temporal.io/sdk/client"
+
+	"github.com/readback/readback/internal/testkit/testenv"
+	"github.com/readback/readback/task"
+)
+
+func TestATaskOfChecksAloneRunsAfreshEachTime(t *testing.T) {
+	w := newWorld(t)
+	w.put("health", "ok")
+	k := w.Start("accept: [" + holds("health", "ok") + "]")
+	k.Completes()
+	assert.False(t, k.Restart().Completes().Replayed)
+	w.put("health", "down")
+	k.Restart().Ends(task.StatusFailed, task.CodeCheckFailed)
+	w.put("health", "ok")
+	k.Restart().Completes()
+}
+
+func TestACronFiringThatFindsItsWritesCompletedIsRefused(t *testing.T) {
+	w := newWorld(t)
+	parsed, err := task.Parse([]byte("steps: [" + refund + "}]"))
+	require.NoError(t, err)
+	k := w.Task()
+	_, err = w.Server.Client.ExecuteWorkflow(t.Context(), sdk.StartWorkflowOptions{ID: k.ID, TaskQueue: w.Queue, CronSchedule: "@every 1s"}, task.WorkflowType, parsed)
+	require.NoError(t, err)
+	defer k.Terminate()
+
+	var runs [][]*historypb.HistoryEvent
+	testenv.Await(t, "two firings to end", func() error {
+		if runs = k.Histories(); len(runs) < 3 {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	first, second := runs[0][len(runs[0])-1], runs[1][len(runs[1])-1]
+	assert.NotNil(t, first.GetWorkflowExecutionCompletedEventAttributes(), first.GetEventType())
+	refusal := second.GetWorkflowExecutionFailedEventAttributes().GetFailure()
+	require.NotNil(t, refusal, second.GetEventType())
+	assert.EqualValues(t, task.StatusInvalid, refusal.GetApplicationFailureInfo().GetType())
+	assert.Contains(t, refusal.GetMessage(), "Schedule")
+	assert.Equal(t, []int64{2500}, w.refunds())
+}
+
+var reserved = "goal: Charge.\non_failure: undo\nsteps: [" + charge + undoCharge + "]\naccept:\n  - " + holds("stock", "reserved", "settle: 300ms") + "\n"
+
+func TestARewordedGoalGivesTheCompletedRecordAgain(t *testing.T) {
+	w := newWorld(t)
+	w.put("stock", "reserved")
+	k := w.Start(reserved)
+	first := k.Completes()
+	assert.False(t, first.Replayed)
+	w.put("stock", "shipped")
+
+	again := k.Start(strings.Replace(reserved, "Charge.", "Charge for the order.", 1)).Completes()
+	assert.True(t, again.Replayed)
+	assert.True(t, first.EndedAt.Equal(again.CompletedAt), "it completed at %s, not %s", first.EndedAt, again.CompletedAt)
+	assert.Equal(t, first.Evidence, again.Evidence)
+	assert.Len(t, w.Stripe.Charges(""), 1)
+	assert.Empty(t, w.refunds())
+}
+
+func TestAnAddedCheckThatFailsDoesNotUndoACompletion(t *testing.T) {
+	w := newWorld(t)
+	w.put("stock", "reserved")
+	w.put("packed", "no")
+	k := w.Start(reserved)
+	k.Completes()
+	record := k.Start(reserved+"  - "+holds("packed", "yes")).Ends(task.StatusFailed, task.CodeCheckFailed)
+	assert.Equal(t, []string{"charge"}, effects(record))
+	k.Resume(task.Resume{}).Ends(task.StatusFailed, task.CodeCheckFailed)
+	assert.Len(t, w.Stripe.Charges(""), 1)
+	assert.Empty(t, w.refunds())
+}
+
+func TestTheCommandLineSaysThatACompletedTaskDidNothingNow(t *testing.T) {
+	w := newWorld(t)
+	w.put("refund.yaml", "steps: ["+refund+"}]")
+	run := []string{"run", filepath.Join(w.Files, "refund.yaml"), "--id", w.Task().ID}
+	const nothingNow = `(?i)nothing was done`
+	assert.NotRegexp(t, nothingNow, w.command(0, run...))
+	assert.Regexp(t, nothingNow, w.command(0, run...))
+	assert.Regexp(t, `"replayed": ?true`, w.command(0, append(run, "--json")...))
+	assert.Equal(t, []int64{2500}, w.refunds())
+}

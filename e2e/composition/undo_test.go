@@ -1,0 +1,139 @@
+package composition_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
+	"github.com/readback/readback/task"
+)
+
+// doomedHolder starts a task that has charged, and that fails once its door is opened.
+func (w *world) doomedHolder() *harness.Task {
+	w.put("stock", "gone")
+	return w.startWaiting("on_failure: undo\nsteps: [" + charge + undoCharge + "]\naccept: [" + wait + ", " + holds("stock", "reserved") + "]")
+}
+
+// leftForAPerson checks that a failed task kept a step's effect from being undone, and says so.
+func (w *world) leftForAPerson(k *harness.Task, step string) {
+	w.t.Helper()
+	record := k.Wait()
+	assert.Equal(w.t, task.StatusFailed, record.Status, record.Message)
+	assert.True(w.t, record.NeedsHuman)
+	assert.NotEqual(w.t, task.StepUndone, w.step(record, step).State)
+	letter, err := w.Client.DeadLetter(w.t.Context(), k.ID)
+	require.NoError(w.t, err)
+	assert.Zero(w.t, letter.ClosedAt)
+	assert.Contains(w.t, letter.Step, step)
+}
+
+func TestAnAdoptedEffectIsNotUndone(t *testing.T) {
+	for name, adopterEndsFirst := range map[string]bool{"the adopter has ended": true, "the adopter is open": false} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			holder := w.doomedHolder()
+			adopter := w.startWaiting("steps: [" + charge + "}, " + wait + "]")
+			if adopterEndsFirst {
+				w.open(adopter).Completes()
+			}
+			w.open(holder).Wait()
+			require.Empty(t, w.refunds())
+			w.leftForAPerson(holder, "charge")
+			assert.Equal(t, holder.ID+"/charge/0", w.step(w.open(adopter).Completes(), "charge").AdoptedFrom)
+			assert.Len(t, w.Stripe.Charges(""), 1)
+		})
+	}
+}
+
+func TestAnAdopterNeverCompletesOnAnEffectThatIsBeingUndone(t *testing.T) {
+	w := newWorld(t)
+	holder := w.doomedHolder()
+	undo := w.Inject(fault.Spec{Kind: fault.Hold, Op: stripe.OpRefund, Delay: 3 * time.Second})
+	w.open(holder)
+	<-undo.Arrived()
+	adopter := w.Start("steps: [" + charge + "}]")
+	record := adopter.Wait()
+	holder.Ends(task.StatusFailed, task.CodeCheckFailed)
+	if record.Status != task.StatusCompleted {
+		adopter.Resume(task.Resume{}).Completes()
+	}
+	assert.Len(t, w.Stripe.Charges(""), 2, "the order is paid once")
+	assert.Equal(t, []int64{4900}, w.refunds())
+}
+
+func TestAOnceWhoseEffectFailedIsReleasedOnAPersonsWord(t *testing.T) {
+	w := newWorld(t)
+	source := "steps: [" + refund + ", once: order-7, settle: 300ms}]"
+	w.Start(source).Completes()
+	w.failRefund()
+	k := w.Start(source)
+	k.Ends(task.StatusBlocked, task.CodeOnceHeld)
+	assert.Len(t, w.refunds(), 1)
+
+	k.Resume(absent("refund")).Completes()
+	refunds := w.Stripe.Refunds("")
+	require.Len(t, refunds, 2)
+	assert.ElementsMatch(t, []string{"failed", "succeeded"}, []string{refunds[0].Status, refunds[1].Status})
+}
+
+func absent(step string) task.Resume {
+	return task.Resume{Resolve: []task.Resolution{{Step: step, Outcome: task.LandingAbsent}}}
+}
+
+func TestAOnceWhoseEffectStandsIsNotReleasedOnAPersonsWord(t *testing.T) {
+	w := newWorld(t)
+	w.Start("steps: [" + refund + ", once: order-7}]").Completes()
+	k := w.Start("steps: [{id: refund, action: stripe.refund, once: order-7, with: {payment_intent: pi_1, amount: 1000, currency: usd}}]")
+	k.Ends(task.StatusBlocked, task.CodeOnceHeld)
+	assert.Contains(t, []task.Status{task.StatusBlocked, task.StatusInvalid}, k.Resume(absent("refund")).Wait().Status)
+	assert.Equal(t, []int64{2500}, w.refunds())
+}
+
+func TestAnUndoDoesNotOverwriteAColleaguesEdit(t *testing.T) {
+	w := newWorld(t)
+	w.put("health", "down")
+	k := w.startWaiting(`
+on_failure: undo
+steps: [{id: set, action: file.write, with: {path: config, content: new}, undo: {action: file.write, with: {path: config, content: old}}}]
+accept: [` + wait + ", " + holds("health", "ok") + "]")
+	w.put("config", "a colleague's")
+	w.open(k).Wait()
+	require.Equal(t, "a colleague's", w.file("config"))
+	w.leftForAPerson(k, "set")
+}
+
+func TestMoneyInFinallyMovesOnceForTheTask(t *testing.T) {
+	w := newWorld(t)
+	w.put("stock", "out")
+	k := w.Start("steps: [" + holds("stock", "back") + "]\nfinally: [" + refund + "}]")
+	k.Ends(task.StatusFailed, task.CodeCheckFailed)
+	w.put("stock", "back")
+	k.Resume(task.Resume{}).Completes()
+	assert.Equal(t, []int64{2500}, w.refunds())
+}
+
+func TestTheOtherArmOfAChoiceDoesNotRunOnceOneIsPaid(t *testing.T) {
+	w := newWorld(t)
+	w.put("plan", "full")
+	w.put("ready", "no")
+	w.Inject(fault.Spec{Kind: fault.Status, Op: stripe.OpRefund, Status: http.StatusBadRequest, Code: "charge_disputed"})
+	k := w.Start(`
+steps:
+  - {id: plan, read: file.read, with: {path: plan}}
+  - {id: full, if: steps.plan.observed.content == "full", action: stripe.refund, with: {payment_intent: pi_1, amount: 2500, currency: usd}}
+  - {id: part, if: steps.plan.observed.content != "full", action: stripe.refund, with: {payment_intent: pi_1, amount: 1000, currency: usd}}
+  - ` + holds("ready", "yes"))
+	k.Ends(task.StatusFailed, "charge_disputed")
+	k.Restart().Ends(task.StatusFailed, task.CodeCheckFailed)
+	w.put("plan", "part")
+	w.put("ready", "yes")
+	record := k.Resume(task.Resume{}).Completes()
+	assert.Equal(t, []int64{2500}, w.refunds())
+	assert.Equal(t, task.StepSkipped, w.step(record, "part").State)
+}
