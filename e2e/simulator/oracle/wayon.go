@@ -1,0 +1,88 @@
+package oracle
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/readback/readback/e2e/simulator/scenario"
+	"github.com/readback/readback/e2e/simulator/world"
+)
+
+// wayOn holds a run to ending, to saying what to do next, and to heeding a person who does that.
+func (j *judge) wayOn(run *Run) {
+	record, earlier := run.Record, j.before(run)
+	stopped := slices.Contains([]string{"unknown", "blocked", "failed", "budget_exhausted", "confirmation_timed_out"}, record.Status)
+	switch {
+	case run.Trouble != "":
+		j.broke("a run did not end in a record", run, "%s", run.Trouble)
+	case record.Status == invalid && len(earlier) == 0:
+		j.broke("a valid task is invalid", run, "%s", record.Message)
+	case stopped && !record.NeedsHuman, record.NeedsHuman && record.NextAction == "":
+		j.broke("a stop names no way on", run, "%s: %s", record.Status, record.Message)
+	case run.Resume != nil && record.Status != "":
+		j.resumed(run, earlier)
+	}
+}
+
+func (j *judge) resumed(run *Run, earlier []*Run) {
+	record, resume := run.Record, run.Resume
+	var last Record
+	for _, other := range earlier {
+		if other.Record.Status != invalid {
+			last = other.Record
+		}
+	}
+	switch {
+	case record.Replayed, last.Status == completed, record.Status == invalid && record.Code == "undone" && j.hasUndone(run):
+	case !j.mayResume(resume.By):
+		if record.Status != invalid {
+			j.broke("resumed against the policy", run, "by %s", resume.By)
+		}
+	case last.Code == "once_held" && len(resume.Resolve) > 0:
+		step := resume.Resolve[0].Step
+		if j.holderFailed(run, step) && (record.Status == invalid || record.Entry(step).Code == "once_held") {
+			j.broke("a once whose holder has failed cannot be released", run, "%s", record.Message)
+		}
+	case record.Status == invalid:
+		j.broke("a resume by the runbook is refused", run, "%s", record.Message)
+	case resume.AcceptPartial && record.Status != "accepted_partial":
+		j.broke("a task cannot be accepted as it stands", run, "%s: %s", record.Status, record.Message)
+	case resume.Stop && record.Status != "cancelled" && record.Status != "unknown":
+		j.broke("a task cannot be stopped", run, "%s: %s", record.Status, record.Message)
+	case run.Sequel.Kind == scenario.Runbook && last.Status == "budget_exhausted" && last.Code != "time" && record.Message == last.Message &&
+		!slices.ContainsFunc(j.sends, func(s send) bool { return s.run == run }):
+		j.broke("the raise that a stop offers is not enough", run, "%s", record.Message)
+	}
+}
+
+func (j *judge) hasUndone(run *Run) bool {
+	return slices.ContainsFunc(j.sends, func(s send) bool { return s.Task == run.Task && s.role == undoRole })
+}
+
+// holderFailed reports whether all the money that others sent under a step's once had failed before a run.
+func (j *judge) holderFailed(run *Run, name string) bool {
+	step, _ := run.Contract.Step(rootOf(name))
+	item := 0
+	if number, inner, ok := strings.Cut(strings.TrimPrefix(name, step.ID+"["), "]."); ok && step.Loop != nil {
+		item, _ = strconv.Atoi(number)
+		step, _ = run.Contract.Step(inner)
+	}
+	if step.Write == nil || !step.Write.Op.Money() || step.Write.AmountFrom != "" {
+		return false
+	}
+	w, failed := step.Write.For(item), false
+	for _, s := range j.sends {
+		switch {
+		case s.Seq > run.End:
+		case s.Fault.Kind == world.Outage:
+			return false
+		case s.Outcome.NoEffect() || s.run == run && s.Step == name || !overlap(j.oncesOf(s), j.onces(w.Canonical(), w.Once)):
+		case s.Ref == "" || j.At(run.Start, s.Ref).Status != world.Failed:
+			return false
+		default:
+			failed = true
+		}
+	}
+	return failed
+}

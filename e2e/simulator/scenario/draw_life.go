@@ -1,0 +1,91 @@
+package scenario
+
+import (
+	"slices"
+	"time"
+
+	"github.com/readback/readback/e2e/simulator/world"
+)
+
+func (g *generator) life(c Contract) (life Life) {
+	least, writes := 1, max(len(c.Steps)+len(c.Finally), 1)
+	if g.storm {
+		least, writes = 4, writes+2
+	}
+	if g.favoured[faults] || g.chance(25) {
+		g.repeat(least, least+least, func() { life.Faults = append(life.Faults, g.fault(writes)) })
+	}
+	if g.favoured[colleagues] || g.chance(30) {
+		g.repeat(1, least+2, func() { life.Events = append(life.Events, g.meddling()) })
+	}
+	if g.favoured[mishaps] {
+		g.repeat(1, least+1, func() { life.Events = append(life.Events, g.mishap()) })
+	}
+	if g.chance(45) || g.storm {
+		g.repeat(least, least+2, func() {
+			life.Answers = append(life.Answers, oneOf(g.dice, Approve, ApproveByUpdate, Late, Late, Reject, Reject, Silence, Stranger))
+		})
+	}
+	if g.chance(65) || g.storm {
+		g.repeat(least+least/2, 2*least+least/2, func() { life.Sequels = append(life.Sequels, g.sequel(c)) })
+	}
+	return life
+}
+
+func (g *generator) fault(writes int) Fault {
+	kind := oneOf(g.dice,
+		world.Refuse, world.LostReply, world.NoEffect, world.ErrorAfterCommit, world.LateCommit, world.ReadLag, world.AlterField, world.Throttle)
+	if !g.storm && g.chance(25) {
+		kind = world.Refuse
+	} else if g.chance(25) {
+		kind = oneOf(g.dice, world.Race, world.Race, world.Deny, world.Decline, world.Slow, world.Outage, world.DieBefore, world.DieAfter)
+	}
+	fault := Fault{Fault: world.Fault{Kind: kind, Long: g.chance(33)}, Write: g.below(writes), Times: oneOf(g.dice, 1, 1, 1, 2, 4)}
+	if !g.storm && g.chance(30) {
+		fault.Write = 0
+	}
+	return fault
+}
+
+func (g *generator) moment() Moment {
+	if g.chance(35) {
+		return Moment{At: AfterActivity, Nth: g.below(oneOf(g.dice, 8, 20, 60))}
+	}
+	return Moment{At: InWait, Nth: oneOf(g.dice, 0, 0, 0, 1, 1, 2)}
+}
+
+func (g *generator) meddling() Event {
+	event := Event{
+		Moment: g.moment(), Object: g.below(3),
+		Meddling: oneOf(g.dice, world.EditA, world.EditA, world.EditB, world.EditAll, world.EditAll, world.Erase, world.Erase),
+	}
+	if slices.Contains(g.families, money) && g.chance(30) {
+		event.Meddling = world.Bounce
+	}
+	if g.chance(35) {
+		event.Moment = Moment{At: AtEnding, Nth: oneOf(g.dice, 0, 0, 1)}
+	}
+	return event
+}
+
+func (g *generator) mishap() Event {
+	event := Event{Moment: g.moment(), Mishap: oneOf(g.dice, ContinueAsNew, ContinueAsNew, ContinueAsNew, ContinueAsNew, Cancel, Cancel, Terminate, LoseResult)}
+	if g.chance(50) {
+		event.Moment = Moment{At: AfterActivity, Nth: g.below(oneOf(g.dice, 12, 30))}
+	}
+	return event
+}
+
+func (g *generator) sequel(c Contract) Sequel {
+	kind := oneOf(g.dice, Restart, Reword, Reword, Cron, AddStep, AddCheck, EditStep)
+	if g.chance(60) || g.storm && g.chance(50) {
+		kind = oneOf(g.dice, Resume, Resume, Runbook, Runbook, Runbook, ResumeBudget, Drop, Drop, AcceptPartial, Stop)
+	}
+	if c.Budget != (Budget{}) && !g.storm && g.chance(35) {
+		kind = Raise
+	}
+	return Sequel{
+		Kind: kind, Nth: g.below(4), Mend: g.chance(60), Outsider: g.chance(8),
+		Pause: oneOf(g.dice, 0, 0, time.Hour, 25*time.Hour),
+	}
+}
