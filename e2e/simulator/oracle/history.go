@@ -132,6 +132,7 @@ type Record struct {
 // Entry is a step in a record.
 type Entry struct {
 	ID          string `json:"id"`
+	Kind        string `json:"kind"`
 	State       string `json:"state"`
 	Code        string `json:"code"`
 	Key         string `json:"idempotency_key"`

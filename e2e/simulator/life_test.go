@@ -1,0 +1,190 @@
+package simulator
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	commonpb "go.temporal.io/api/common/v1"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/readback/readback/e2e/simulator/oracle"
+	"github.com/readback/readback/e2e/simulator/scenario"
+	"github.com/readback/readback/e2e/simulator/world"
+)
+
+// life takes one task of a trial through its runs. Its Contract is the one in force.
+type life struct {
+	*trial
+	scenario.Task
+	// run is the latest, and open its execution until it ends.
+	run  *oracle.Run
+	open *execution
+	// last is the latest record that is not invalid.
+	last oracle.Record
+
+	moments map[scenario.Occasion]int
+	// writes names the steps that have sent, in order, and requests counts for each.
+	writes   []string
+	requests map[string]int
+	// performed counts the run's activities that have given a result, and counted those that have had their moment.
+	performed, counted int
+	// waiting means that the present wait has had its moment.
+	waiting, losing            bool
+	asked, sequels, executions int
+}
+
+func (l *life) begin() {
+	if l.run == nil {
+		l.start(&oracle.Run{Contract: l.Contract})
+	}
+}
+
+func (l *life) start(run *oracle.Run) {
+	run.Task, run.Start, run.StartedAt = l.ID, l.world.Tick(), l.world.Now
+	l.run, l.Runs, l.waiting, l.performed, l.counted = run, append(l.Runs, run), false, 0, 0
+	input := run.Contract.File()
+	if run.Resume != nil {
+		input, _ = json.Marshal(map[string]*oracle.Resume{"resume": run.Resume})
+	}
+	var id identity
+	if run.Sequel.Kind == scenario.Cron {
+		id = identity{continues: l.runID(), cron: "@hourly"}
+	}
+	l.carryOn(id, &commonpb.Payload{Metadata: map[string][]byte{converter.MetadataEncoding: []byte(converter.MetadataEncodingJSON)}, Data: input})
+}
+
+func (l *life) runID() string { return fmt.Sprintf("%s-%d", l.ID, l.executions) }
+
+func (l *life) carryOn(id identity, input *commonpb.Payload) {
+	l.executions++
+	id.runID = l.runID()
+	l.open = l.execute(id, input)
+}
+
+// follow deals with one thing that the open execution has done, and reports whether there was any.
+func (l *life) follow() bool {
+	switch x := l.open; {
+	case x == nil:
+		return false
+	case x.over:
+		if next, ok := errors.AsType[*workflow.ContinueAsNewError](x.err); ok {
+			l.suffered(scenario.ContinueAsNew)
+			l.carryOn(identity{continues: x.runID, cron: x.cron}, next.Input.GetPayloads()[0])
+		} else {
+			l.end()
+		}
+	case x.published:
+		x.published = false
+		l.lookAtRequests()
+	case l.counted < l.performed:
+		l.counted++
+		l.reach(scenario.AfterActivity)
+	case !l.waiting && !slices.ContainsFunc(l.agenda, func(it *item) bool { return it.x == x && it.activity }):
+		l.waiting = true
+		l.reach(scenario.InWait)
+	default:
+		return false
+	}
+	return true
+}
+
+// reach lets happen what the life holds for the next moment of a kind.
+func (l *life) reach(occasion scenario.Occasion) {
+	now := scenario.Moment{At: occasion, Nth: l.moments[occasion]}
+	l.moments[occasion]++
+	for _, event := range l.Life.Events {
+		if event.Moment == now && event.Meddling != "" {
+			l.world.Meddle(event.Meddling, event.Object)
+		} else if event.Moment == now && l.open != nil && !l.open.over {
+			l.befall(event.Mishap)
+		}
+	}
+	for _, other := range l.lives {
+		if l == l.lives[0] && other.Life.Starts != nil && *other.Life.Starts == now {
+			other.begin()
+		}
+	}
+}
+
+func (l *life) befall(mishap scenario.Mishap) {
+	switch mishap {
+	case scenario.Cancel:
+		l.suffered(mishap)
+		l.open.env.CancelWorkflow()
+	case scenario.Terminate:
+		l.suffered(mishap)
+		l.open.terminated = true
+	case scenario.ContinueAsNew:
+		l.open.env.SetCurrentHistoryLength(50000)
+	case scenario.LoseResult:
+		l.losing = true
+	}
+	l.open.turn()
+}
+
+func (l *life) suffered(mishap scenario.Mishap) {
+	l.run.Mishaps = append(l.run.Mishaps, oracle.Mishap{Kind: mishap, Seq: l.world.Tick()})
+}
+
+func (l *life) faultFor(s *world.Send) world.Fault {
+	if !slices.Contains(l.writes, s.Step) {
+		l.writes = append(l.writes, s.Step)
+	}
+	l.waiting = false
+	l.requests[s.Step]++
+	// Several faults on one write follow each other.
+	nth := l.requests[s.Step]
+	for _, fault := range l.Life.Faults {
+		if fault.Write == slices.Index(l.writes, s.Step) {
+			if nth -= fault.Times; nth <= 0 {
+				return fault.Fault
+			}
+		}
+	}
+	return world.Fault{}
+}
+
+// abandon ends an open run that cannot end by itself.
+func (l *life) abandon(trouble string) {
+	if l.open != nil {
+		l.run.Trouble, l.open.terminated = trouble, true
+		l.open.turn()
+		l.end()
+	}
+}
+
+func (l *life) end() {
+	x, run := l.open, l.run
+	l.closeRequests(nil)
+	l.open, run.End, run.EndedAt = nil, l.world.Tick(), l.world.Now
+	if !x.terminated {
+		record, err := x.record()
+		if err == nil {
+			run.Record, err = parse(record)
+		}
+		if err != nil {
+			run.Trouble = err.Error()
+		}
+	}
+	if run.Record.Status != "invalid" {
+		l.Contract, l.last = run.Contract, run.Record
+	}
+	l.reach(scenario.AtEnding)
+	if l.sequels < len(l.Life.Sequels) && run.Trouble == "" {
+		sequel := l.Life.Sequels[l.sequels]
+		l.sequels++
+		l.plan(sequel.Pause, &item{happen: func() { l.start(l.decide(sequel)) }})
+	}
+}
+
+// parse gives a record as the oracle reads it.
+func parse(record any) (oracle.Record, error) {
+	data, err := json.Marshal(record)
+	if err != nil {
+		return oracle.Record{}, err
+	}
+	return oracle.ParseRecord(data)
+}
