@@ -79,6 +79,12 @@ func (x *execution) turn() {
 	}
 }
 
+func (x *execution) terminate() {
+	x.terminated = true
+	x.turn()
+	x.over = true
+}
+
 func (x *execution) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
 	return &inbound{interceptor.WorkflowInboundInterceptorBase{Next: next}, x}
 }
@@ -97,12 +103,9 @@ func (in *inbound) ExecuteWorkflow(ctx workflow.Context, input *interceptor.Exec
 	info.Namespace, info.WorkflowExecution.RunID, info.OriginalRunID = namespace, x.runID, x.runID
 	info.ContinuedExecutionRunID, info.CronSchedule, info.WorkflowStartTime = x.continues, x.cron, x.world.Now
 	x.env.RegisterDelayedCallback(x.pause, 0)
-	workflow.Go(ctx, func(ctx workflow.Context) {
-		x.result, x.err = in.Next.ExecuteWorkflow(ctx, input)
-		x.over = true
-	})
-	ctx, _ = workflow.NewDisconnectedContext(ctx)
-	return nil, workflow.Await(ctx, func() bool { return x.over || x.terminated })
+	x.result, x.err = in.Next.ExecuteWorkflow(ctx, input)
+	x.over = true
+	return "over", nil
 }
 
 func (in *inbound) HandleSignal(ctx workflow.Context, signal *interceptor.HandleSignalInput) error {
@@ -118,6 +121,16 @@ type outbound struct {
 }
 
 func (out *outbound) Now(workflow.Context) time.Time { return out.x.world.Now }
+
+// Await stands in for a terminate, which the environment lacks. A panic also
+// ends a workflow without running any more of it.
+func (out *outbound) Await(ctx workflow.Context, condition func() bool) error {
+	err := out.Next.Await(ctx, func() bool { return out.x.terminated || condition() })
+	if out.x.terminated {
+		panic("terminated")
+	}
+	return err
+}
 
 func (out *outbound) NewTimer(ctx workflow.Context, d time.Duration) workflow.Future {
 	return out.NewTimerWithOptions(ctx, d, workflow.TimerOptions{})

@@ -51,16 +51,16 @@ func (l *life) start(run *oracle.Run) {
 	}
 	var id identity
 	if run.Sequel.Kind == scenario.Cron {
-		id = identity{continues: l.runID(), cron: "@hourly"}
+		id = identity{continues: l.latestRunID(), cron: "@hourly"}
 	}
 	l.carryOn(id, &commonpb.Payload{Metadata: map[string][]byte{converter.MetadataEncoding: []byte(converter.MetadataEncodingJSON)}, Data: input})
 }
 
-func (l *life) runID() string { return fmt.Sprintf("%s-%d", l.ID, l.executions) }
+func (l *life) latestRunID() string { return fmt.Sprintf("%s-%d", l.ID, l.executions) }
 
 func (l *life) carryOn(id identity, input *commonpb.Payload) {
 	l.executions++
-	id.runID = l.runID()
+	id.runID = l.latestRunID()
 	l.open = l.execute(id, input)
 }
 
@@ -116,7 +116,7 @@ func (l *life) befall(mishap scenario.Mishap) {
 		l.open.env.CancelWorkflow()
 	case scenario.Terminate:
 		l.suffered(mishap)
-		l.open.terminated = true
+		l.open.terminate()
 	case scenario.ContinueAsNew:
 		l.open.env.SetCurrentHistoryLength(50000)
 	case scenario.LoseResult:
@@ -150,8 +150,8 @@ func (l *life) faultFor(s *world.Send) world.Fault {
 // abandon ends an open run that cannot end by itself.
 func (l *life) abandon(trouble string) {
 	if l.open != nil {
-		l.run.Trouble, l.open.terminated = trouble, true
-		l.open.turn()
+		l.run.Trouble = trouble
+		l.open.terminate()
 		l.end()
 	}
 }

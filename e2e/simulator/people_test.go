@@ -108,7 +108,7 @@ func (l *life) decide(sequel scenario.Sequel) *oracle.Run {
 	case sequel.Kind == scenario.Drop && len(remaining) > 0:
 		// Mostly the last, which in a loop is the write that stopped.
 		resume.Drop = []string{remaining[(len(remaining)-1)*min(sequel.Nth, 1)]}
-	case sequel.Kind == scenario.Runbook:
+	case sequel.Kind == scenario.Runbook, sequel.Kind == scenario.Resume && l.last.Status == "unknown" && sequel.Nth > 0:
 		l.followRunbook(resume)
 	}
 	run.Resume = resume

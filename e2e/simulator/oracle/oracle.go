@@ -184,10 +184,10 @@ func (j *judge) wasSo(s send) bool {
 	return s.Op.Keyless() && !first.Blind && j.shows(s.Call, nil, first.Before)
 }
 
-// undone reports whether a request for a write's undo had been sent by a moment, and not refused.
+// undone reports whether a write's undo had been sent by a moment, and was either not refused or not needed.
 func (j *judge) undone(s send, at world.Seq) bool {
 	return slices.ContainsFunc(j.sendsOf(s.Task, s.Step+undoSuffix, at), func(undo send) bool {
-		return !undo.Outcome.NoEffect() || undo.Outcome == world.AlreadySo
+		return !undo.Outcome.NoEffect() || j.Ever(undo.Seq, at, func(at world.Seq) bool { return j.shows(undo.Call, nil, at) })
 	})
 }
 

@@ -78,7 +78,7 @@ func (g *generator) often(t trait) bool {
 }
 
 func (g *generator) scenario() Scenario {
-	g.storm = g.chance(11)
+	g.storm = g.chance(13)
 	for t := range traits {
 		g.favoured[t] = g.chance(33) || g.storm
 	}
@@ -89,12 +89,12 @@ func (g *generator) scenario() Scenario {
 	for range count {
 		g.families = append(g.families, oneOf(g.dice, money, money, money, rows, rows, rows, files, files, messages, members, notes))
 	}
-	s := Scenario{Objects: g.objects(), Bulky: g.chance(15), Shuffle: g.below(4)}
+	s := Scenario{Objects: g.objects(), Bulky: !g.storm && slices.Contains(g.families, money) && g.chance(40), Shuffle: g.below(4)}
 	first := Task{ID: "first", Contract: g.contract()}
 	first.Life = g.life(first.Contract)
 	s.Tasks = []Task{first}
 	for _, id := range []string{"second", "third"} {
-		if !g.often(onces) && !g.chance(8) {
+		if !g.often(onces) && !g.chance(8) || len(s.Tasks) > 1 && (g.storm || g.chance(50)) {
 			break
 		}
 		s.Tasks = append(s.Tasks, g.rival(id, first.Contract))
@@ -156,7 +156,7 @@ func (g *generator) rival(id string, first Contract) Task {
 		c = g.contract()
 	}
 	rival := Task{ID: id, Contract: c}
-	if g.chance(40) {
+	if !g.storm && g.chance(40) {
 		rival.Life = g.life(c)
 	} else if g.chance(60) {
 		rival.Life.Sequels = []Sequel{{Kind: Runbook}}

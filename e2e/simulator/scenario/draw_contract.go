@@ -241,7 +241,7 @@ func (a *author) write(call world.Call, inLoop bool) Step {
 		w.Require = new(a.test())
 		w.Require.Polls = false
 	}
-	if a.chance(25) {
+	if a.chance(25) || a.storm && a.chance(30) {
 		w.Resend = map[bool]string{true: "after_settle", false: "never"}[call.Op.Untargeted()]
 	}
 	if a.Undo && !a.chance(15) || a.chance(4) {

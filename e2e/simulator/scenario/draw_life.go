@@ -10,10 +10,10 @@ import (
 func (g *generator) life(c Contract) (life Life) {
 	least, writes := 1, max(len(c.Steps)+len(c.Finally), 1)
 	if g.storm {
-		least, writes = 4, writes+2
+		least = 4
 	}
 	if g.favoured[faults] || g.chance(25) {
-		g.repeat(least, least+least, func() { life.Faults = append(life.Faults, g.fault(writes)) })
+		g.repeat(least+least/2, 2*least+least/2, func() { life.Faults = append(life.Faults, g.fault(writes)) })
 	}
 	if g.favoured[colleagues] || g.chance(30) {
 		g.repeat(1, least+2, func() { life.Events = append(life.Events, g.meddling()) })
@@ -37,11 +37,13 @@ func (g *generator) fault(writes int) Fault {
 		world.Refuse, world.LostReply, world.NoEffect, world.ErrorAfterCommit, world.LateCommit, world.ReadLag, world.AlterField, world.Throttle)
 	if !g.storm && g.chance(25) {
 		kind = world.Refuse
-	} else if g.chance(25) {
+	} else if g.chance(20) {
 		kind = oneOf(g.dice, world.Race, world.Race, world.Deny, world.Decline, world.Slow, world.Outage, world.DieBefore, world.DieAfter)
 	}
 	fault := Fault{Fault: world.Fault{Kind: kind, Long: g.chance(33)}, Write: g.below(writes), Times: oneOf(g.dice, 1, 1, 1, 2, 4)}
-	if !g.storm && g.chance(30) {
+	if g.storm {
+		fault.Times = 1
+	} else if g.chance(30) {
 		fault.Write = 0
 	}
 	return fault
