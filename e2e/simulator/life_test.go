@@ -173,7 +173,7 @@ func (l *life) end() {
 		l.Contract, l.last = run.Contract, run.Record
 	}
 	l.reach(scenario.AtEnding)
-	if l.sequels < len(l.Life.Sequels) && run.Trouble == "" {
+	if l.sequels < len(l.Life.Sequels) && run.Trouble == "" && run.Record.Code != "undone" {
 		sequel := l.Life.Sequels[l.sequels]
 		l.sequels++
 		l.plan(sequel.Pause, &item{happen: func() { l.start(l.decide(sequel)) }})

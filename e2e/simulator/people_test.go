@@ -102,14 +102,15 @@ func (l *life) decide(sequel scenario.Sequel) *oracle.Run {
 	if sequel.Outsider {
 		resume.By = "stranger"
 	}
+	if sequel.Kind == scenario.Runbook || l.last.Status == "unknown" && sequel.Nth > 0 && sequel.Kind != scenario.Drop {
+		l.followRunbook(resume)
+	}
 	switch remaining := l.last.Remaining; {
 	case sequel.Kind == scenario.ResumeBudget:
 		resume.Budget.Money, resume.Budget.Attempts = map[string]int{"usd": 900000}, 50
 	case sequel.Kind == scenario.Drop && len(remaining) > 0:
 		// Mostly the last, which in a loop is the write that stopped.
 		resume.Drop = []string{remaining[(len(remaining)-1)*min(sequel.Nth, 1)]}
-	case sequel.Kind == scenario.Runbook, sequel.Kind == scenario.Resume && l.last.Status == "unknown" && sequel.Nth > 0:
-		l.followRunbook(resume)
 	}
 	run.Resume = resume
 	return run

@@ -41,6 +41,8 @@ const (
 	faults
 	colleagues
 	mishaps
+	// setbacks make a task fail again and again, for a person who keeps trying.
+	setbacks
 	traits
 )
 
@@ -82,6 +84,9 @@ func (g *generator) scenario() Scenario {
 	for t := range traits {
 		g.favoured[t] = g.chance(33) || g.storm
 	}
+	// A once is at its most delicate when its holder is undone.
+	g.favoured[undos] = g.favoured[undos] || g.favoured[onces] && g.chance(30)
+	g.favoured[setbacks] = g.favoured[setbacks] && !g.storm && g.chance(75)
 	count := 1 + g.below(2)
 	if g.storm {
 		count = 4
@@ -89,7 +94,7 @@ func (g *generator) scenario() Scenario {
 	for range count {
 		g.families = append(g.families, oneOf(g.dice, money, money, money, rows, rows, rows, files, files, messages, members, notes))
 	}
-	s := Scenario{Objects: g.objects(), Bulky: !g.storm && slices.Contains(g.families, money) && g.chance(40), Shuffle: g.below(4)}
+	s := Scenario{Objects: g.objects(), Bulky: !g.storm && slices.Contains(g.families, money) && g.chance(50), Shuffle: g.below(4)}
 	first := Task{ID: "first", Contract: g.contract()}
 	first.Life = g.life(first.Contract)
 	s.Tasks = []Task{first}
@@ -158,10 +163,10 @@ func (g *generator) rival(id string, first Contract) Task {
 	rival := Task{ID: id, Contract: c}
 	if !g.storm && g.chance(40) {
 		rival.Life = g.life(c)
-	} else if g.chance(60) {
+	} else if g.chance(75) {
 		rival.Life.Sequels = []Sequel{{Kind: Runbook}}
 	}
-	if g.chance(55) {
+	if g.chance(60) {
 		rival.Life.Starts = new(g.moment())
 	}
 	return rival

@@ -83,10 +83,10 @@ func (a *author) steps() []Step {
 
 // fed may make a payment's amount depend on what an earlier step observed.
 func (a *author) fed(step Step) (steps []Step) {
-	if step.Write.Op.Money() && a.chance(35) {
+	if step.Write.Op.Money() && a.chance(50) {
 		if len(a.sources) == 0 {
 			source := a.read("db")
-			if a.chance(60) && a.cells["db:c1"].Exists {
+			if a.chance(70) && a.cells["db:c1"].Exists {
 				source = Step{ID: source.ID, Write: &Write{Call: world.Call{Op: world.Update, Args: world.Args{Name: "c1", A: a.value()}}}}
 				a.expect(source.Write.Call)
 			}
@@ -123,7 +123,7 @@ func (g *generator) wait() Step {
 func (g *generator) test() Read {
 	connection := map[family]string{rows: "db", members: "api"}[oneOf(g.dice, g.families...)]
 	read := Read{Connection: cmp.Or(connection, "file"), Name: g.cell(), Expects: true, Polls: g.chance(35)}
-	if read.A = g.cells[read.Cell()].A; g.chance(15) || g.favoured[undos] && !g.storm && g.chance(40) {
+	if read.A = g.cells[read.Cell()].A; g.chance(10) || (g.favoured[undos] && !g.storm || g.favoured[setbacks]) && g.chance(45) {
 		read.A = world.NextValue(read.A)
 	}
 	return read
@@ -168,7 +168,7 @@ func (a *author) choice() []Step {
 		}
 		steps = append(steps, arm)
 	}
-	if a.chance(50) {
+	if a.chance(40) || a.favoured[setbacks] {
 		steps = append(steps, Step{ID: a.id(), Read: new(a.test())})
 	}
 	return steps
@@ -195,7 +195,7 @@ func (a *author) loop() (steps []Step) {
 		}
 	}
 	step := Step{ID: a.id(), Loop: loop}
-	if a.often(gates) || a.chance(25) {
+	if a.often(gates) || a.chance(40) {
 		step.Approve = a.gate()
 	}
 	return append(steps, step)

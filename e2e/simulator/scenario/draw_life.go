@@ -12,11 +12,17 @@ func (g *generator) life(c Contract) (life Life) {
 	if g.storm {
 		least = 4
 	}
-	if g.favoured[faults] || g.chance(25) {
+	if g.favoured[setbacks] {
+		g.setbacks(&life)
+	}
+	if g.favoured[faults] || g.chance(15) {
 		g.repeat(least+least/2, 2*least+least/2, func() { life.Faults = append(life.Faults, g.fault(writes)) })
 	}
 	if g.favoured[colleagues] || g.chance(30) {
 		g.repeat(1, least+2, func() { life.Events = append(life.Events, g.meddling()) })
+	}
+	if g.chance(12) {
+		life.Events = append(life.Events, Event{Moment: Moment{At: InWait}, Meddling: world.EditAll})
 	}
 	if g.favoured[mishaps] {
 		g.repeat(1, least+1, func() { life.Events = append(life.Events, g.mishap()) })
@@ -26,10 +32,22 @@ func (g *generator) life(c Contract) (life Life) {
 			life.Answers = append(life.Answers, oneOf(g.dice, Approve, ApproveByUpdate, Late, Late, Reject, Reject, Silence, Stranger))
 		})
 	}
-	if g.chance(65) || g.storm {
+	if g.chance(55) || g.storm {
 		g.repeat(least+least/2, 2*least+least/2, func() { life.Sequels = append(life.Sequels, g.sequel(c)) })
 	}
 	return life
+}
+
+func (g *generator) setbacks(life *Life) {
+	if g.chance(75) {
+		life.Faults = []Fault{{Fault: world.Fault{Kind: world.Refuse}, Write: oneOf(g.dice, 0, 0, 0, 1), Times: oneOf(g.dice, 1, 1, 4)}}
+	}
+	g.repeat(2, 3, func() {
+		life.Sequels = append(life.Sequels, Sequel{Kind: oneOf(g.dice, Restart, Restart, Resume), Mend: g.chance(25)})
+	})
+	if g.chance(70) {
+		life.Events = []Event{{Moment: Moment{At: AtEnding, Nth: oneOf(g.dice, 0, 1, 1)}, Meddling: world.EditAll}}
+	}
 }
 
 func (g *generator) fault(writes int) Fault {
@@ -64,7 +82,7 @@ func (g *generator) meddling() Event {
 	if slices.Contains(g.families, money) && g.chance(30) {
 		event.Meddling = world.Bounce
 	}
-	if g.chance(35) {
+	if g.chance(30) {
 		event.Moment = Moment{At: AtEnding, Nth: oneOf(g.dice, 0, 0, 1)}
 	}
 	return event
