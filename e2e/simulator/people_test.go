@@ -127,7 +127,9 @@ func (l *life) mend() {
 
 // followRunbook is a person who has looked at the target, and says only what is true of it.
 func (l *life) followRunbook(resume *oracle.Resume) {
-	at := slices.IndexFunc(l.last.Steps, func(e oracle.Entry) bool { return e.State == "stopped" && e.Code == l.last.Code && e.Kind == "write" })
+	at := slices.IndexFunc(l.last.Steps, func(e oracle.Entry) bool {
+		return e.State == "stopped" && e.Kind == "write" && strings.HasPrefix(l.last.Message, e.ID+": ")
+	})
 	switch {
 	case l.last.Status == "budget_exhausted":
 		var offered struct{ Resume oracle.Resume }
@@ -137,7 +139,7 @@ func (l *life) followRunbook(resume *oracle.Resume) {
 	case at < 0:
 	case l.last.Code == "once_held":
 		resume.Resolve = []oracle.Resolution{{Step: l.last.Steps[at].ID, Outcome: "absent"}}
-	case l.last.Status == "unknown" && l.last.Code != "pending" && l.last.Code != "unreadable":
+	case l.last.Status == "unknown" && l.last.Code != "pending" && l.last.Code != "unreadable" && l.last.Lists(l.last.Steps[at].ID):
 		word := oracle.Resolution{Step: l.last.Steps[at].ID, Outcome: "absent"}
 		for _, s := range l.Sends {
 			if s.Task == l.ID && s.Step == word.Step && l.world.InFlight(s) {

@@ -48,11 +48,12 @@ type tally struct {
 
 func TestSimulator(t *testing.T) {
 	if *only != 0 {
-		h := newHost(t).history(scenario.Generator().Example(*only))
-		t.Log("\n" + describe(h))
-		for _, b := range oracle.Judge(h) {
-			t.Errorf("%s: %s", b.Rule, b.Detail)
+		h := newHost(t)
+		history := h.history(scenario.Generator().Example(*only))
+		if breaks := oracle.Judge(history); len(breaks) > 0 {
+			t.Fatalf("BROKEN: %s\n%s", breaks[0].Rule, h.shrink(t, *only, breaks[0].Rule))
 		}
+		t.Log("\n" + describe(history))
 		return
 	}
 

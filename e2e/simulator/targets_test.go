@@ -107,7 +107,7 @@ func (t *targets) api() *connector.Connection {
 	connector.AddGenericWrite(c, "put", t.write(world.Put, task.Traits{Sets: true}),
 		&task.Check{Read: "api.get", With: by("name", "${args.name}"), Expect: "observed.a == args.a"})
 	connector.AddGenericWrite(c, "remove", t.write(world.Remove, task.Traits{Sets: true}),
-		&task.Check{Read: "api.get", With: by("name", "${args.name}"), Expect: "!observed.exists"})
+		&task.Check{Read: "api.get", With: by("name", "${args.name}"), Expect: "!observed.found"})
 	connector.AddGenericWrite(c, "create", t.write(world.Create, task.Traits{Searchable: true}), &task.Check{
 		Read: "api.find", With: by("key", "${key}"), AbsentIf: "observed.count == 0", DuplicateIf: "observed.count > 1", Expect: "observed.text == args.text",
 	})
@@ -193,7 +193,7 @@ func verifier[A any](t *targets, callOf func(A) world.Call) evidence.Verifier[A]
 			}
 		case call.Op.Removes():
 			seen.Expected = task.ValueOf(map[string]bool{"exists": false})
-			fallthrough
+			seen.Found = []evidence.Object{{Ref: call.Cell(), State: task.ValueOf(map[string]any{"exists": cell.Exists, "version": cell.Version})}}
 		case cell.Exists:
 			seen.Found = []evidence.Object{t.object(call.Cell(), cell)}
 		}
@@ -216,7 +216,7 @@ var padding = strings.Repeat("x", 8<<10)
 
 func (t *targets) object(ref string, o world.Object) evidence.Object {
 	store, id, _ := strings.Cut(ref, ":")
-	state := map[string]any{"exists": o.Exists, "a": o.A, "b": o.B}
+	state := map[string]any{"found": o.Exists, "a": o.A, "b": o.B}
 	switch {
 	case store == "bank":
 		state = map[string]any{"name": o.Name, "amount": o.Amount, "currency": o.Currency}

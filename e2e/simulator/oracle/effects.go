@@ -112,7 +112,7 @@ func (j *judge) undo(s send) {
 		j.broke("undid without on_failure: undo", s.run, "%s", s)
 	case j.wasSo(last):
 		j.broke("undid what was already so", s.run, "%s", s)
-	case !j.Ever(from, s.Seq, func(at world.Seq) bool { return j.shows(last.Call, sends, at) }):
+	case !j.Ever(from, s.Seq, func(at world.Seq) bool { return j.shows(last.Call, sends, at) || j.asLeft(last, at) }):
 		j.broke("undid an effect that has changed", s.run, "%s", s)
 	}
 	for _, run := range j.Runs {
@@ -122,6 +122,28 @@ func (j *judge) undo(s send) {
 			j.broke("undid an effect that another task completed on", s.run, "%s, adopted by %s", s, run.Task)
 		}
 	}
+}
+
+// asLeft reports whether each field of a write's cell is either as the write
+// left it, or as its own task has made it since.
+func (j *judge) asLeft(s send, at world.Seq) bool {
+	if s.Op.Creates() {
+		return false
+	}
+	own := func(field func(world.Object) int) (own bool) {
+		for _, change := range j.Changes {
+			if change.Ref == s.Cell() && change.Seq <= at && field(change.Object) != field(j.At(change.Seq-1, change.Ref)) {
+				own = change.By != nil && change.By.Task == s.Task && change.Seq > s.Seq
+			}
+		}
+		return own
+	}
+	exists := func(o world.Object) int { return map[bool]int{true: 1}[o.Exists] }
+	cell := j.At(at, s.Cell())
+	if s.Op.Removes() || !cell.Exists {
+		return own(exists)
+	}
+	return (s.A == 0 || cell.A == s.A || own(func(o world.Object) int { return o.A })) && (s.B == 0 || cell.B == s.B || own(func(o world.Object) int { return o.B }))
 }
 
 // final holds a run to leaving alone what an earlier one completed with.

@@ -169,4 +169,14 @@ func (r Record) Entry(name string) Entry {
 	return Entry{}
 }
 
+// Lists reports whether a step is among the effects.
+func (r Record) Lists(step string) bool {
+	for _, effect := range r.Effects {
+		if effect.Step == step {
+			return true
+		}
+	}
+	return false
+}
+
 func (e Entry) met() bool { return e.State == done || e.State == changedSince }

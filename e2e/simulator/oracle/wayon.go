@@ -46,6 +46,7 @@ func (j *judge) resumed(run *Run, earlier []*Run) {
 		}
 	case record.Status == invalid:
 		j.broke("a resume by the runbook is refused", run, "%s", record.Message)
+	case slices.ContainsFunc(run.Mishaps, func(m Mishap) bool { return m.Kind == scenario.Cancel }):
 	case resume.AcceptPartial && record.Status != "accepted_partial":
 		j.broke("a task cannot be accepted as it stands", run, "%s: %s", record.Status, record.Message)
 	case resume.Stop && record.Status != "cancelled" && record.Status != "unknown":

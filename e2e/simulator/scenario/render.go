@@ -227,7 +227,7 @@ func verify(op world.Op) object {
 	case world.Build:
 		return object{"read": "file.get", "with": name, "expect": "observed.a == args.a"}
 	case world.Clean:
-		return object{"read": "file.get", "with": name, "expect": "!observed.exists"}
+		return object{"read": "file.get", "with": name, "expect": "!observed.found"}
 	default:
 		return nil
 	}

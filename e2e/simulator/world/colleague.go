@@ -20,7 +20,8 @@ const (
 func (w *World) Meddle(how Meddling, nth int) {
 	refs := slices.DeleteFunc(slices.Clone(w.touched), func(ref string) bool {
 		o := w.Peek(ref)
-		return o.Key != "" && !o.Stands() || how == Bounce && o.Amount == 0 || how == EditAll && o.Key != ""
+		created := slices.ContainsFunc(w.Changes, func(c Change) bool { return c.Ref == ref && c.Object.Key != "" })
+		return created && !o.Stands() || how == Bounce && o.Amount == 0 || how == EditAll && o.Key != ""
 	})
 	switch {
 	case how == EditAll:
