@@ -81,7 +81,7 @@ func (o *opening) resumer(t *ledger.Task, resume task.Resume) (*task.Authority, 
 }
 
 // hasStep reports whether a name is a step of the contract, an item of a loop
-// or a step of one, or any write that has been claimed.
+// or a step of one, any write that has been claimed, or one that an agent is about to make.
 func (o *opening) hasStep(tx *ledger.Tx, contract task.Task, name string) (bool, error) {
 	root, ok := contract.Step(wire.Root(name))
 	if !ok || root.ID == name || !storable(name) {
@@ -89,6 +89,10 @@ func (o *opening) hasStep(tx *ledger.Tx, contract task.Task, name string) (bool,
 	}
 	if w, err := found(tx.LatestWrite(o.Ref, name)); w != nil || err != nil {
 		return w != nil, err
+	}
+	if root.Agent != nil {
+		session, err := found(sessionOf(root.ID).Get(tx, o.Ref))
+		return session != nil && session.Move != nil && session.Move.Write == name, err
 	}
 	list, err := found(ledger.ListOf(root.ID).Get(tx, o.Ref))
 	if list == nil {
