@@ -142,6 +142,7 @@ func (out *outbound) NewTimerWithOptions(ctx workflow.Context, d time.Duration, 
 		settable.Set(true, nil)
 		return future
 	}
+	out.x.run.Sleeps = append(out.x.run.Sleeps, out.x.world.Tick())
 	out.x.plan(d, &item{x: out.x, ctx: ctx, settable: settable, happen: func() {
 		out.x.run.Wakes = append(out.x.run.Wakes, out.x.world.Tick())
 		settable.Set(nil, nil)

@@ -51,7 +51,7 @@ func timeline(h oracle.History) map[world.Seq]string {
 			lines[run.Start] += " " + compact(run.Resume)
 		}
 		for _, wake := range run.Wakes {
-			if !slices.Contains(run.Wakes, wake-2) {
+			if !slices.Contains(run.Wakes, wake-3) {
 				lines[wake] = run.Task + " wakes"
 			}
 		}

@@ -128,12 +128,12 @@ func (j *judge) undo(s send) {
 // left it, or as its own task has made it since.
 func (j *judge) asLeft(s send, at world.Seq) bool {
 	if s.Op.Creates() {
-		return false
+		return !s.Op.Money() && j.couldBeOwn(s, j.Last(at, s.Ref).Seq, at)
 	}
 	own := func(field func(world.Object) int) (own bool) {
 		for _, change := range j.Changes {
 			if change.Ref == s.Cell() && change.Seq <= at && field(change.Object) != field(j.At(change.Seq-1, change.Ref)) {
-				own = change.By != nil && change.By.Task == s.Task && change.Seq > s.Seq
+				own = change.By != nil && change.By.Task == s.Task && change.Seq > s.Seq || j.couldBeOwn(s, change.Seq, at)
 			}
 		}
 		return own
@@ -144,6 +144,18 @@ func (j *judge) asLeft(s send, at world.Seq) bool {
 		return own(exists)
 	}
 	return (s.A == 0 || cell.A == s.A || own(func(o world.Object) int { return o.A })) && (s.B == 0 || cell.B == s.B || own(func(o world.Object) int { return o.B }))
+}
+
+// couldBeOwn reports whether nobody can tell a change to a write from the work of
+// a later one on its connection: one of the two does not say what it touches,
+// and the task did not start to wait between the later one's landing and the change.
+func (j *judge) couldBeOwn(s send, change, at world.Seq) bool {
+	return slices.ContainsFunc(j.sends, func(later send) bool {
+		landed := max(later.Seq, j.effect(later).Seq)
+		return later.Task == s.Task && later.Step != s.Step && later.Seq > s.Seq && later.Seq <= at && !later.Outcome.NoEffect() &&
+			later.Op.Connection() == s.Op.Connection() && (later.Op.Untargeted() || s.Op.Untargeted() && later.Op.Sets()) &&
+			!slices.ContainsFunc(later.run.Sleeps, func(sleep world.Seq) bool { return landed < sleep && sleep < change })
+	})
 }
 
 // final holds a run to leaving alone what an earlier one completed with.

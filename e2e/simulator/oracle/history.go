@@ -36,9 +36,9 @@ type Run struct {
 	Trouble string
 
 	Requests []*Request
-	// Wakes are the ends of its sleeps.
-	Wakes   []world.Seq
-	Mishaps []Mishap
+	// Sleeps are the starts of its timers, and Wakes the ends of those that ran out.
+	Sleeps, Wakes []world.Seq
+	Mishaps       []Mishap
 }
 
 // Mishap is one that befell a run.

@@ -20,6 +20,12 @@ type Break struct {
 // Judge holds a history to every rule.
 func Judge(h History) []Break {
 	j := &judge{History: h}
+	for _, run := range h.Runs {
+		if run.Sequel.Kind == "" && run.Record.Status == invalid {
+			j.broke("a valid task is invalid", run, "%s", run.Record.Message)
+			return j.breaks
+		}
+	}
 	for _, s := range h.Sends {
 		j.sends = append(j.sends, j.place(s))
 	}
@@ -178,10 +184,10 @@ func (j *judge) copies(sends []send, at world.Seq) []send {
 	return slices.DeleteFunc(slices.Clone(sends), func(s send) bool { return !j.stands(s, at) })
 }
 
-// wasSo reports whether a write that is read back without its key was true before its first request.
+// wasSo reports whether a write whose read-back does not use its key was true before its first request.
 func (j *judge) wasSo(s send) bool {
 	first := j.opener(s)
-	return s.Op.Keyless() && !first.Blind && j.shows(s.Call, nil, first.Before)
+	return (s.Op.Keyless() || s.Op.Sets()) && !first.Blind && j.shows(s.Call, nil, first.Before)
 }
 
 // undone reports whether a write's undo had been sent by a moment, and was either not refused or not needed.

@@ -16,8 +16,6 @@ func (j *judge) wayOn(run *Run) {
 	switch {
 	case run.Trouble != "":
 		j.broke("a run did not end in a record", run, "%s", run.Trouble)
-	case record.Status == invalid && len(earlier) == 0:
-		j.broke("a valid task is invalid", run, "%s", record.Message)
 	case stopped && !record.NeedsHuman, record.NeedsHuman && record.NextAction == "":
 		j.broke("a stop names no way on", run, "%s: %s", record.Status, record.Message)
 	case run.Resume != nil && record.Status != "":
