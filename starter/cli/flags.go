@@ -51,22 +51,33 @@ func WithClient(run func(cmd *cobra.Command, c *client.Client, args []string) er
 }
 
 func connected(cmd *cobra.Command, use func(*client.Client) error) error {
-	c, err := client.Dial(cmd.Context(), Options(cmd))
+	c, release, err := dial(cmd)
 	if err != nil {
 		return cmp.Or(cmd.Context().Err(), err)
 	}
+	defer release()
 	defer c.Close()
 	return use(c)
 }
 
-// commandLine is a command to paste that reaches the same server as cmd did.
-// The ID comes last if it would pass for a flag.
-func commandLine(cmd *cobra.Command, verb, id string, flags ...string) string {
+// ServerFlags are those with which another command reaches the same server as cmd.
+func ServerFlags(cmd *cobra.Command) []string {
+	var flags []string
+	if Embedded(cmd) {
+		flags = append(flags, "--embedded")
+	}
 	for _, name := range []string{"profile", "address", "namespace", "task-queue"} {
 		if value := flagValue(cmd, name); value != "" {
 			flags = append(flags, "--"+name, value)
 		}
 	}
+	return flags
+}
+
+// commandLine is a command to paste that reaches the same server as cmd did.
+// The ID comes last if it would pass for a flag.
+func commandLine(cmd *cobra.Command, verb, id string, flags ...string) string {
+	flags = append(flags, ServerFlags(cmd)...)
 	words := append([]string{id}, flags...)
 	if strings.HasPrefix(id, "-") {
 		words = slices.Concat(flags, []string{"--", id})

@@ -58,6 +58,9 @@ func detached(cmd *cobra.Command, handle *client.Handle, verb string) error {
 	if err := handle.CheckWorker(cmd.Context()); errors.Is(err, client.ErrNoWorker) {
 		stderr(cmd).Print(delay(err))
 	}
+	if Embedded(cmd) {
+		stderr(cmd).Print(terminal.Dim.Of("With --embedded, a task moves only while some command runs its server."))
+	}
 	return output(cmd, handle, terminal.Sprintf("%s %s. Follow it with: %s",
 		verb, terminal.Bold.Of(handle.TaskID), terminal.Cyan.Of(commandLine(cmd, "status", handle.TaskID, "--wait"))))
 }

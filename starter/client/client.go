@@ -38,6 +38,9 @@ type Options struct {
 	// before it fails with [ErrNoWorker]. It waits a fifth of that if the server
 	// knows of no worker. The default is 15 seconds.
 	WorkerTimeout time.Duration
+	// Local leaves the Temporal CLI's settings out, for a server on this machine
+	// that must get neither TLS nor another server's API key.
+	Local bool
 }
 
 // Client talks to one Temporal namespace. It is safe for concurrent use.
@@ -51,9 +54,12 @@ type Client struct {
 // Settings returns the Temporal settings that the options stand for, without
 // any encryption. Most callers want [Dial].
 func (o Options) Settings() (sdk.Options, error) {
-	settings, err := envconfig.LoadClientOptions(envconfig.LoadClientOptionsRequest{ConfigFileProfile: o.Profile})
-	if err != nil {
-		return settings, fmt.Errorf("cannot read the Temporal settings: %w", err)
+	var settings sdk.Options
+	if !o.Local {
+		var err error
+		if settings, err = envconfig.LoadClientOptions(envconfig.LoadClientOptionsRequest{ConfigFileProfile: o.Profile}); err != nil {
+			return settings, fmt.Errorf("cannot read the Temporal settings: %w", err)
+		}
 	}
 	settings.HostPort = cmp.Or(o.Address, settings.HostPort, sdk.DefaultHostPort)
 	settings.Namespace = cmp.Or(o.Namespace, settings.Namespace, sdk.DefaultNamespace)

@@ -1,5 +1,5 @@
-// Package app puts every command into the readback binary, and has the two that
-// embed a Temporal server: dev and demo.
+// Package app puts every command into the readback binary, and has all that
+// embeds a Temporal server: dev, demo and the flag --embedded.
 package app
 
 import (
@@ -27,7 +27,15 @@ func NewRoot() *cobra.Command {
 			cmd.GroupID = cli.GroupServe
 		}
 	}
-	return cli.NewRoot(more...)
+	root := cli.NewRoot(more...)
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		// The rest are for a task that one of the first four has started.
+		case "run", "supervise", "hook", "mcp", "status", "list", "approve", "reject", "cancel", "resume", "dlq", "circuit":
+			cli.AllowEmbedded(cmd, embed)
+		}
+	}
+	return root
 }
 
 // catalog lists a worker's operations without needing its secrets.

@@ -54,7 +54,7 @@ Tasks and the ledger are kept in the data directory, and survive a restart.`,
 	flags := cmd.Flags()
 	flags.IntVar(&options.server.Port, "port", defaultPort, "Temporal's `port`; 0 picks a free one")
 	flags.IntVar(&options.server.UIPort, "ui-port", 8233, "the web UI's `port`; 0 picks a free one")
-	flags.StringVar(&options.server.Dir, "data", ".readback", "`directory` for histories, the ledger and files")
+	flags.StringVar(&options.server.Dir, "data", cli.DataDir, "`directory` for histories, the ledger and files")
 	flags.BoolVar(&options.noWorker, "no-worker", false, "run no worker")
 	flags.BoolVar(&options.sandbox, "sandbox", false, "write to local stand-ins for Slack, Stripe and the rest")
 	flags.IntVar(&options.sandboxPort, "sandbox-port", 0, "the stand-ins' `port` (default a free one)")

@@ -16,8 +16,10 @@ import (
 	sdk "go.temporal.io/sdk/client"
 
 	"github.com/readback/readback/internal/binary/devserver"
+	"github.com/readback/readback/internal/binary/presence"
 	"github.com/readback/readback/internal/shell"
 	"github.com/readback/readback/internal/testkit/sandbox/full"
+	"github.com/readback/readback/starter/cli"
 	"github.com/readback/readback/worker/config"
 	"github.com/readback/readback/worker/host"
 )
@@ -26,6 +28,7 @@ import (
 type stackOptions struct {
 	server            devserver.Options
 	sandbox, noWorker bool
+	embedded          bool // The stack serves one command, and ends with it.
 	scriptedModels    bool // Otherwise a real model can work against the stand-ins.
 	sandboxPort       int
 	config, taskQueue string
@@ -43,11 +46,19 @@ type stack struct {
 	files string
 	// envFile sets a shell up to use the sandbox.
 	envFile string
+	log     *os.File
+
+	announced presence.Server
+	withdraw  func()
 }
 
 func startStack(ctx context.Context, options stackOptions) (*stack, error) {
-	s := &stack{}
-	if err := s.start(ctx, options); err != nil {
+	s := &stack{withdraw: func() {}}
+	err := s.start(ctx, options)
+	if err == nil {
+		err = s.announce(options)
+	}
+	if err != nil {
 		s.stop()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
@@ -62,6 +73,12 @@ func (s *stack) start(ctx context.Context, options stackOptions) (err error) {
 	dir, err := filepath.Abs(options.server.Dir)
 	if err != nil {
 		return err
+	}
+	// Any other directory may hold files of the user's own.
+	if filepath.Base(dir) == cli.DataDir {
+		if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600); err != nil {
+			return err
+		}
 	}
 	env := map[string]string{}
 	if options.sandbox {
@@ -90,10 +107,25 @@ func (s *stack) start(ctx context.Context, options stackOptions) (err error) {
 		return err
 	}
 	s.settings.Ledger = cmp.Or(s.settings.Ledger, filepath.Join(dir, "ledger.db"))
+	if options.embedded {
+		if options.logger, err = s.logTo(dir); err != nil {
+			return err
+		}
+	}
 	s.worker, err = host.Start(ctx, host.Options{
 		Config: s.settings, TaskQueue: options.taskQueue, Logger: options.logger,
 		Temporal: sdk.Options{HostPort: s.server.Address, Namespace: devserver.Namespace},
 	})
+	return err
+}
+
+// announce lets commands with --embedded join this stack.
+func (s *stack) announce(options stackOptions) error {
+	s.announced = presence.Server{Address: s.server.Address, TaskQueue: options.taskQueue, Embedded: options.embedded}
+	withdraw, err := presence.Announce(options.server.Dir, s.announced)
+	if err == nil {
+		s.withdraw = withdraw
+	}
 	return err
 }
 
@@ -127,6 +159,7 @@ func (s *stack) startSandbox(port int, dir string) (env map[string]string, err e
 
 // stop lets writes in flight finish while their targets and the server are still there.
 func (s *stack) stop() {
+	s.withdraw()
 	if s.worker != nil {
 		s.worker.Stop()
 	}
@@ -135,6 +168,9 @@ func (s *stack) stop() {
 	}
 	if s.server != nil {
 		s.server.Stop()
+	}
+	if s.log != nil {
+		_ = s.log.Close()
 	}
 }
 

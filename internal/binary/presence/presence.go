@@ -1,0 +1,71 @@
+// Package presence lets a command find the server that runs on a data directory.
+package presence
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// The lock says that the file is current. A file alone would outlive a crash,
+// and by then its port may belong to another server.
+const (
+	serverFile = "server.json"
+	lockFile   = "server.lock"
+)
+
+// Server is how to reach a server and its worker.
+type Server struct {
+	Address   string `json:"address"`
+	TaskQueue string `json:"task_queue"`
+	// Embedded means that the server lasts only as long as some other command.
+	Embedded bool `json:"embedded"`
+}
+
+// Announce says that a server is up, until withdraw is called or the process
+// ends. Only the server that holds the directory may call it.
+func Announce(dir string, server Server) (withdraw func(), err error) {
+	encoded, err := json.Marshal(server)
+	if err != nil {
+		return nil, err
+	}
+	staged, lock := filepath.Join(dir, serverFile+".new"), flock.New(filepath.Join(dir, lockFile))
+	if err = os.WriteFile(staged, encoded, 0o600); err == nil {
+		err = os.Rename(staged, filepath.Join(dir, serverFile))
+	}
+	if err == nil {
+		err = lock.Lock() // It waits only for a call of Find.
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot record the server's address: %w", err)
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// Find returns the last server that was announced, if any, and whether it is still up.
+func Find(dir string) (server Server, up bool, err error) {
+	lock := flock.New(filepath.Join(dir, lockFile))
+	defer func() { _ = lock.Close() }()
+	free, err := lock.TryRLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return Server{}, false, nil
+	} else if err != nil {
+		return Server{}, false, fmt.Errorf("cannot use the data directory: %w", err)
+	}
+	encoded, err := os.ReadFile(filepath.Join(dir, serverFile)) //nolint:gosec // The user chose the directory.
+	if err == nil {
+		err = json.Unmarshal(encoded, &server)
+	}
+	switch {
+	case free:
+		return server, false, nil // The next server replaces a file that cannot be read.
+	case err != nil:
+		return Server{}, false, fmt.Errorf("a server runs on %s, but its address cannot be read: %w", dir, err)
+	}
+	return server, true, nil
+}
