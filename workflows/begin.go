@@ -94,6 +94,7 @@ func (r *run) startFromLedger(now time.Time) {
 	r.Ending.Stop = cmp.Or(begun.Halt, begun.Undoing)
 	if t := &r.Control.Timeline; begun.Again {
 		t.PersonWait, t.LastUntraceable = t.Era, t.Era
+		t.EarlierSeq = begun.LastSeq
 		t.doubt()
 		r.Proof.RecheckedAfter = t.Era // The walk reads each earlier write back as it comes to it.
 	}

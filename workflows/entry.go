@@ -13,6 +13,8 @@ type entry struct {
 	Role wire.Role `json:"role,omitempty"`
 	// Stands means that the write has an effect, or may.
 	Stands bool `json:"stands,omitempty"`
+	// Changed means that the write was verified, and that its latest read differs.
+	Changed bool `json:"changed,omitempty"`
 	// Repaired means that an agent has replaced this wrong value of its own.
 	Repaired bool `json:"repaired,omitempty"`
 	// Evidence marks a read that was held to an expectation.
@@ -54,7 +56,7 @@ func (e *entry) showWrite(key task.Key, state wire.State, hide []string) {
 	e.IdempotencyKey, e.Sends, e.AdoptedFrom, e.Stands = key.String(), state.Tally.Sends, state.AdoptedFrom, state.Stands
 	e.Reply, e.Code, e.Message, e.RequestRef = last.Class, task.Code(last.Code), last.Message, last.RequestRef
 	e.Version, e.AlreadySo, e.Repaired = cmp.Or(e.Version, last.Version), state.AlreadySo, state.Repaired
-	if state.Change != nil && state.Finding.Verdict == task.VerdictAbsent && !state.Traits.Money {
+	if e.Changed = state.Change != nil; e.Changed && state.Finding.Verdict == task.VerdictAbsent && !state.Traits.Money {
 		e.Stands = false
 	}
 	if state.Stands {
@@ -71,4 +73,9 @@ func (e *entry) evidence() string {
 		return e.ResultRef
 	}
 	return ""
+}
+
+// stopped reports whether the step, or a later read of it, came to a stop.
+func (e *entry) stopped() bool {
+	return e.State == task.StepStopped || e.State == task.StepChangedSince && e.Code != ""
 }

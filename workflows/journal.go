@@ -89,7 +89,11 @@ func (j *journal) markStopped(name string, d *detour) *detour {
 		return d
 	}
 	stop := *d.stop
-	j.change(name, func(e *entry) { e.State, e.Code, e.Message = task.StepStopped, stop.Code, stop.Message })
+	j.change(name, func(e *entry) {
+		if e.State, e.Code, e.Message = task.StepStopped, stop.Code, stop.Message; e.Changed {
+			e.State = task.StepChangedSince
+		}
+	})
 	if stop.Step == "" {
 		stop.Step, stop.Message = name, name+": "+stop.Message
 	}

@@ -75,7 +75,7 @@ func (o *obligations) standingOfPart(e *entry) task.Standing {
 	switch {
 	case e.State == task.StepDropped, slices.Contains(o.Vouched, e.ID):
 		return task.StandingWaived
-	case e.State == task.StepDone, e.State == task.StepChangedSince && e.Code == "":
+	case e.State == task.StepDone, e.State == task.StepChangedSince && !e.stopped():
 		return task.StandingMet
 	case e.State == task.StepSkipped:
 		return task.StandingSkipped

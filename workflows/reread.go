@@ -92,7 +92,7 @@ func (p *proof) enter(read wire.Reread) *writing {
 		spec: wire.Spec{Operation: read.Operation, Timeout: read.Timeout, Settle: read.Settle},
 	}
 	seen := !read.Era.Before(p.control.Timeline.Began)
-	if e := journal.find(name); e != nil && seen && read.Ended && e.State == task.StepStopped && !read.State.Proven {
+	if e := journal.find(name); e != nil && seen && read.Ended && e.stopped() && read.State.Finding.Verdict != task.VerdictMatched {
 		// This run has ended it, and has said why.
 		code, message := e.Code, e.Message
 		w.learn(read.State)
@@ -148,9 +148,6 @@ func (p *proof) follow(ctx workflow.Context, w *writing, worst **wire.Stop) *det
 	case w.role == wire.RoleFinally && obligations.Standings[name] == "" && (w.state.Proven || d.stop.Status != task.StatusUnknown):
 		// An earlier ending's notice is no part of this one, unless it may still land.
 	default:
-		if w.state.Change != nil && d.stop.Status == task.StatusFailed {
-			journal.setState(name, task.StepChangedSince)
-		}
 		obligations.reopen(name)
 		*worst = wire.Worse(*worst, d.stop)
 	}

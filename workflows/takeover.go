@@ -109,6 +109,7 @@ func (r *run) takeOverReleased(now time.Time) {
 	old := c.Timeline
 	c.Timeline = newTimeline(now, slices.MaxFunc([]time.Time{old.Era, c.begun.LastStamp}, time.Time.Compare))
 	c.Timeline.Began, c.Timeline.PersonWait, c.Timeline.LastUntraceable = old.Began, old.PersonWait, c.Timeline.Era
+	c.Timeline.EarlierSeq = c.begun.LastSeq
 	c.Timeline.doubt()
 
 	for i, step := range slices.Concat(c.contract().Steps, c.contract().Accept) {

@@ -139,7 +139,7 @@ func (o *opening) create(tx *ledger.Tx) error {
 func (o *opening) describe(t *ledger.Task, contract task.Task) {
 	t.Engine, t.HasChecks = o.in.Engine, len(contract.Accept) > 0
 	out := &o.out
-	out.Guarded = o.guardedWrites
+	out.Guarded, out.LastSeq = o.guardedWrites, t.Seq
 	out.Contract, out.Contract.Budget = contract, t.Budget
 	out.Policy, out.Hide = o.options.Policy, o.registry.HiddenFields()
 	out.StartedAt, out.Spent, out.Dropped = t.StartedAt, t.Spent, t.Dropped

@@ -24,7 +24,7 @@ const (
 type reread struct {
 	write   *ledger.Write
 	finding task.Finding
-	// current means that it has been read under the page's stamp before, and read that it was read now.
+	// current means that it needs no new read, and read that it was read now.
 	current, read bool
 }
 
@@ -44,7 +44,8 @@ func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInpu
 					continue
 				}
 			}
-			page = append(page, &reread{write: w, current: !w.Era.Before(in.Era)})
+			current := !w.Era.Before(in.Era) || in.Select == wire.SelectLeftOver && !w.Era.Before(in.Began) && w.Doubt == nil && w.Proof != nil
+			page = append(page, &reread{write: w, current: current})
 		}
 		return err
 	})
@@ -100,7 +101,7 @@ func (k *findings) keepPage(page []*reread, out *wire.Rereads) (err error) {
 		} else if !r.current {
 			continue
 		}
-		if w.Proof != nil && w.Doubt == nil && !w.Undone && was.Proof != nil && was.Doubt == nil && !was.Era.Before(k.stamps.Began) {
+		if w.Proof != nil && w.Doubt == nil && !w.Undone && was.Proof != nil && was.Doubt == nil && w.Seq > k.stamps.EarlierSeq {
 			out.Held = append(out.Held, w.Key.Step)
 			continue
 		}

@@ -18,13 +18,13 @@ func (tx *Tx) SelectWrites(ref Ref, in wire.RereadInput, limit int) ([]*Write, e
 	var args []any
 	switch in.Select {
 	case wire.SelectAll:
-		where, args = `era < $5 OR `+doubtful, []any{era}
+		where, args = `era < $5 OR seq <= $6 OR `+doubtful, []any{era, in.EarlierSeq}
 	case wire.SelectProven:
 		where, args = `proven = 1 AND (era < $5 OR verdict <> 'matched')`, []any{era}
 	case wire.SelectDoubtful:
 		where = doubtful
 	case wire.SelectLeftOver:
-		where, args = `era < $5 OR `+doubtful, []any{micros(in.Began)}
+		where, args = `era < $5 OR seq <= $6 OR `+doubtful, []any{micros(in.Began), in.EarlierSeq}
 	case wire.SelectExposed:
 		where, args = `proven = 1 AND era < $5`, []any{era}
 	case wire.SelectExposedNewItems:

@@ -17,6 +17,8 @@ type Stamps struct {
 	Era time.Time `json:"era"`
 	// Began is the run's first stamp.
 	Began time.Time `json:"began,omitzero"`
+	// EarlierSeq is the Seq up to which the task's writes are those of earlier runs.
+	EarlierSeq int64 `json:"earlier_seq,omitempty"`
 	// PersonWait is the stamp after the latest wait for a person. A restart is one.
 	PersonWait time.Time `json:"person_wait,omitzero"`
 	// OwnChangesNoted is when [SelectExposed] was last read. Generic writes up to
@@ -28,8 +30,9 @@ type Stamps struct {
 // had an effect, and its latest read did not match.
 type Selection string
 
-// The selections. Only what was read under an earlier stamp is read again; a
-// doubtful write that is up to date is reported as it stands.
+// The selections. Only what was read under an earlier stamp is read again. A
+// write that is up to date is still reported if it is doubtful or an earlier
+// run's, since the result of the activity that read it may have been lost.
 const (
 	SelectAll      Selection = "all"
 	SelectProven   Selection = "proven"
@@ -56,7 +59,7 @@ type RereadInput struct {
 
 // Rereads is the result of [ReadAgain].
 type Rereads struct {
-	// Held names the writes that matched at their last read in this run, and did again at At.
+	// Held names the writes of this run that had matched, and did again at At.
 	Held []string  `json:"held,omitempty"`
 	At   time.Time `json:"at,omitzero"`
 	// Others has the rest.

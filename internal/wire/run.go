@@ -53,8 +53,9 @@ type Begun struct {
 	Policy   task.Policy `json:"policy,omitempty"`
 	// Guarded names the operations that the policy may have a say in.
 	Guarded []string `json:"guarded,omitempty"`
-	// LastStamp is the latest stamp on any of the task's writes.
+	// LastStamp and LastSeq are the highest on any of the task's writes.
 	LastStamp time.Time `json:"last_stamp,omitzero"`
+	LastSeq   int64     `json:"last_seq,omitempty"`
 	// Hide names the sensitive fields of each connection.
 	Hide      map[string][]string `json:"hide,omitempty"`
 	StartedAt time.Time           `json:"started_at,omitzero"`

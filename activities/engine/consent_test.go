@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+)
+
+// begun adds a task of today's engine, and returns its caller.
+func (b *bank) begun(id string, contract task.Task) caller {
+	b.t.Helper()
+	c := caller{Ref: ledger.Ref{Namespace: "default", ID: id}, run: "run"}
+	require.NoError(b.t, b.ledger.Update(b.t.Context(), func(tx *ledger.Tx) error {
+		return errors.Join(tx.AddTask(&ledger.Task{Ref: c.Ref, Status: task.StatusRunning, Run: c.run, Engine: wire.Engine}), ledger.Contract.Put(tx, c.Ref, contract))
+	}))
+	return c
+}
+
+func TestTheClaimSendsOnlyWhatWasApproved(t *testing.T) {
+	t.Parallel()
+	finance := task.Gate{By: []string{"finance"}, Question: "Large?"}
+	policy, these, others := policyNeed(finance).ID, dollars(1000).Covered().Digest(), dollars(10).Covered().Digest()
+	grant := func(by, covers string, asked ...string) []wire.Grant {
+		return []wire.Grant{{Approval: task.Approval{Decision: task.DecisionApprove, By: by}, Covers: covers, Asked: asked}}
+	}
+	anyone, rows := &task.Gate{}, grant("finance", "rows", wire.NeedLoop, policy)
+	for name, c := range map[string]struct {
+		consent wire.Consent
+		row     ledger.Row
+		missing []string
+	}{
+		"nothing":                      {wire.Consent{Approve: anyone}, ledger.Row{}, []string{wire.NeedOwn, policy}},
+		"both gates":                   {wire.Consent{Approve: anyone, Grants: grant("finance", these, wire.NeedOwn, policy)}, ledger.Row{}, nil},
+		"other arguments":              {wire.Consent{Approve: anyone, Grants: grant("finance", others, wire.NeedOwn, policy)}, ledger.Row{}, []string{wire.NeedOwn, policy}},
+		"the task's question alone":    {wire.Consent{Approve: anyone, Grants: grant("finance", these, wire.NeedOwn)}, ledger.Row{}, []string{policy}},
+		"somebody else":                {wire.Consent{Approve: anyone, Grants: grant("oncall", these, wire.NeedOwn, policy)}, ledger.Row{}, []string{policy}},
+		"a row that showed them":       {wire.Consent{LoopGate: anyone, Grants: rows}, ledger.Row{Rows: "rows", Covers: these}, nil},
+		"a row that showed others":     {wire.Consent{LoopGate: anyone, Grants: rows}, ledger.Row{Rows: "rows", Covers: others}, []string{wire.NeedLoop, policy}},
+		"a row of another request":     {wire.Consent{LoopGate: anyone, Grants: rows}, ledger.Row{Rows: "later", Covers: these}, []string{wire.NeedLoop, policy}},
+		"a row that was a template":    {wire.Consent{LoopGate: anyone, Grants: rows}, ledger.Row{Rows: "rows"}, []string{policy}},
+		"a row with a gate of its own": {wire.Consent{Approve: anyone, LoopGate: anyone, Grants: rows}, ledger.Row{Rows: "rows", Covers: these}, []string{wire.NeedOwn}},
+	} {
+		b := newBank(t, task.Rule{Match: "bank.pay", Approve: &finance})
+		by := b.begun("t", task.Task{})
+		require.NoError(t, b.ledger.Update(t.Context(), func(tx *ledger.Tx) error { return ledger.RowOf("step").Put(tx, by.Ref, c.row) }))
+		in := wire.WriteInput{Key: task.Key{Task: "t", Step: "step"}, Send: 1, Basis: task.BasisNoEffect, Spec: dollars(1000), Consent: c.consent}
+		in.Approvals = []task.Approval{{Decision: task.DecisionApprove, By: "finance"}} // These count for engine 1 alone.
+		written, err := b.write(t.Context(), by, in)
+		require.NoError(t, err, name)
+		var missing []string
+		for _, need := range cmp.Or(written.Refusal, &wire.Refusal{}).Needs {
+			missing = append(missing, need.ID)
+		}
+		assert.Equal(t, c.missing, missing, name)
+		assert.Equal(t, c.missing == nil, b.sends.Load() == 1, name)
+	}
+}
+
+func TestAWriteOverALimitGoesOnlyWithItsApproval(t *testing.T) {
+	t.Parallel()
+	rule := dollarsADay(100)
+	rule.Approve = &task.Gate{By: []string{"finance"}}
+	b := newBank(t, rule)
+	require.Equal(t, "accepted", b.first("within", dollars(100)))
+
+	by, in := b.begun("over", task.Task{}), wire.WriteInput{Key: task.Key{Task: "over", Step: "step"}, Send: 1, Basis: task.BasisNoEffect, Spec: dollars(1)}
+	written, err := b.write(t.Context(), by, in)
+	require.NoError(t, err)
+	require.Len(t, written.Refusal.Needs, 1)
+	need := written.Refusal.Needs[0]
+	assert.Contains(t, need.Gate.Question, "over the limit")
+
+	in.Grants = []wire.Grant{{Approval: task.Approval{Decision: task.DecisionApprove, By: "finance"}, Covers: in.Covered().Digest(), Asked: []string{need.ID}}}
+	written, err = b.write(t.Context(), by, in)
+	require.NoError(t, err)
+	assert.Equal(t, "accepted", outcomeOf(written))
+	assert.EqualValues(t, 2, b.sends.Load())
+}
