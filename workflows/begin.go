@@ -93,10 +93,10 @@ func (r *run) startFromLedger(now time.Time) {
 	r.connect()
 	r.Ending.Stop = cmp.Or(begun.Halt, begun.Undoing)
 	if t := &r.Control.Timeline; begun.Again {
-		t.PersonWait, t.LastUntraceable = t.Era, t.Era
+		t.PersonWait, t.LastUntraceable = t.Stamp, t.Stamp
 		t.EarlierSeq = begun.LastSeq
 		t.doubt()
-		r.Proof.RecheckedAfter = t.Era // The walk reads each earlier write back as it comes to it.
+		r.Proof.RecheckedAfter = t.Stamp // The walk reads each earlier write back as it comes to it.
 	}
 	if begun.Resume != nil {
 		r.Writer.resume(*begun.Resume)

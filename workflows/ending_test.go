@@ -40,7 +40,7 @@ func proven(t *testing.T) *run {
 	}
 	r.Report.Obligations.substantiate("write")
 	line := r.Control.Timeline
-	r.Proof.ChecksAfter, r.Proof.NextCheck, r.Proof.HoldsAt = line.LastWriteOrGate, 1, line.Era
+	r.Proof.ChecksAfter, r.Proof.NextCheck, r.Proof.HoldsAt = line.LastWriteOrGate, 1, line.Stamp
 	r.Ending.announce()
 	return r
 }
@@ -58,7 +58,7 @@ func TestWhateverIsForgottenKeepsATaskFromCompleting(t *testing.T) {
 		"the confirmation":           func(r *run) { r.Report.Obligations.reopen(confirmStep) },
 		"a finally step":             func(r *run) { r.Report.Obligations.reopen("log[completed]") },
 		"a read after a sleep":       func(r *run) { r.Control.Timeline.slept(noon) },
-		"a check after a write":      func(r *run) { r.Control.Timeline.wrote(noon); r.Proof.HoldsAt = r.Control.Timeline.Era },
+		"a check after a write":      func(r *run) { r.Control.Timeline.wrote(noon); r.Proof.HoldsAt = r.Control.Timeline.Stamp },
 		"a part that is under way":   part(entry{StepRecord: task.StepRecord{State: task.StepRunning}}),
 		"a part with a wrong effect": part(entry{StepRecord: task.StepRecord{State: task.StepStopped}, Stands: true}),
 	} {

@@ -62,8 +62,8 @@ func (e *entry) showWrite(key task.Key, state wire.State, hide []string) {
 	if state.Stands {
 		e.ResultRef = cmp.Or(e.ResultRef, last.Ref)
 	}
-	if state.Word != nil {
-		e.ResultRef = cmp.Or(e.ResultRef, state.Word.Ref)
+	if state.Resolution != nil {
+		e.ResultRef = cmp.Or(e.ResultRef, state.Resolution.Ref)
 	}
 }
 

@@ -38,7 +38,7 @@ type proof struct {
 // obligation is met while no write or wait has followed the checks and the closing read.
 func (p *proof) obligation() task.Obligation {
 	o, t := task.Obligation{ID: "the closing read", Unlisted: true}, &p.control.Timeline
-	if p.ChecksAfter.Equal(t.LastWriteOrGate) && p.NextCheck == len(p.control.contract().Accept) && p.HoldsAt.Equal(t.Era) {
+	if p.ChecksAfter.Equal(t.LastWriteOrGate) && p.NextCheck == len(p.control.contract().Accept) && p.HoldsAt.Equal(t.Stamp) {
 		o.Standing = task.StandingMet
 	}
 	return o
@@ -56,9 +56,9 @@ func (p *proof) prove(ctx workflow.Context, role wire.Role) *detour {
 		if d := p.check(ctx, role); d != nil {
 			return d
 		}
-		began := t.Era
+		began := t.Stamp
 		if p.Paused != nil && p.Paused.Select == wire.SelectAll {
-			began = p.Paused.Era
+			began = p.Paused.Stamp
 		}
 		if p.firstPage != nil || t.outdatedBesides("") {
 			if d := p.rereadAll(ctx, wire.SelectAll, "closing read"); d != nil {
@@ -66,8 +66,8 @@ func (p *proof) prove(ctx workflow.Context, role wire.Role) *detour {
 			}
 			t.readAll(began)
 		}
-		if t.Era.Equal(began) || reads >= maxClosingReads {
-			p.ClosingStamp, p.HoldsAt = began, t.Era
+		if t.Stamp.Equal(began) || reads >= maxClosingReads {
+			p.ClosingStamp, p.HoldsAt = began, t.Stamp
 		}
 	}
 	return nil
@@ -133,7 +133,7 @@ func (p *proof) sweep(ctx workflow.Context, e *ending, undoes func(*wire.Stop) b
 		return nil
 	}
 	return p.readPages(ctx, wire.RereadInput{Select: wire.SelectLeftOver}, "read back what was left", func(w *writing, was wire.Listed) *detour {
-		if was.Ended && !was.Era.Before(p.control.Timeline.Began) {
+		if was.Ended && !was.Stamp.Before(p.control.Timeline.Began) {
 			return nil
 		}
 		reason := e.reason()
@@ -151,7 +151,7 @@ func (p *proof) sweep(ctx workflow.Context, e *ending, undoes func(*wire.Stop) b
 // its earlier ones, so that a later change can be told from those.
 func (p *proof) noteOwnChanges(ctx workflow.Context, inLoop bool) *detour {
 	t := &p.control.Timeline
-	stamp := t.Era
+	stamp := t.Stamp
 	if !t.LastUntraceable.After(t.OwnChangesNoted) {
 		return nil
 	}

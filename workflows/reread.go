@@ -78,7 +78,7 @@ func (p *proof) readPages(ctx workflow.Context, in wire.RereadInput, summary str
 
 func (p *proof) nextPage(ctx workflow.Context, in wire.RereadInput, summary string) (wire.Rereads, *detour) {
 	page := p.firstPage
-	if p.firstPage = nil; page != nil && in.Select == wire.SelectAll && p.firstPageStamp.Equal(in.Era) {
+	if p.firstPage = nil; page != nil && in.Select == wire.SelectAll && p.firstPageStamp.Equal(in.Stamp) {
 		return *page, nil
 	}
 	return call(ctx, p.control, wire.ReadAgain, in, summary, rereadTime)
@@ -91,7 +91,7 @@ func (p *proof) enter(read wire.Reread) *writing {
 		writer: p.writer, job: job{name: name, role: read.Role}, key: read.Key, readOnly: true,
 		spec: wire.Spec{Operation: read.Operation, Timeout: read.Timeout, Settle: read.Settle},
 	}
-	seen := !read.Era.Before(p.control.Timeline.Began)
+	seen := !read.Stamp.Before(p.control.Timeline.Began)
 	if e := journal.find(name); e != nil && seen && read.Ended && e.stopped() && read.State.Finding.Verdict != task.VerdictMatched {
 		// This run has ended it, and has said why.
 		code, message := e.Code, e.Message

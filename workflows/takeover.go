@@ -74,7 +74,7 @@ func (r *run) restoreReleased(data []byte) error {
 
 	c := &r.Control
 	c.Pin, c.Spent, c.Cancelled = old.Pin, old.Spent, old.Cancelled
-	c.Timeline.Began, c.Timeline.Era = old.Began, old.Era
+	c.Timeline.Began, c.Timeline.Stamp = old.Began, old.Era
 	if old.Again || !old.Era.Equal(old.Began) {
 		c.Timeline.PersonWait, r.Proof.RecheckedAfter = old.Era, old.Rechecked
 	}
@@ -107,8 +107,8 @@ func (r *run) restoreReleased(data []byte) error {
 func (r *run) takeOverReleased(now time.Time) {
 	c, obligations := &r.Control, &r.Report.Obligations
 	old := c.Timeline
-	c.Timeline = newTimeline(now, slices.MaxFunc([]time.Time{old.Era, c.begun.LastStamp}, time.Time.Compare))
-	c.Timeline.Began, c.Timeline.PersonWait, c.Timeline.LastUntraceable = old.Began, old.PersonWait, c.Timeline.Era
+	c.Timeline = newTimeline(now, slices.MaxFunc([]time.Time{old.Stamp, c.begun.LastStamp}, time.Time.Compare))
+	c.Timeline.Began, c.Timeline.PersonWait, c.Timeline.LastUntraceable = old.Began, old.PersonWait, c.Timeline.Stamp
 	c.Timeline.EarlierSeq = c.begun.LastSeq
 	c.Timeline.doubt()
 

@@ -29,35 +29,35 @@ type stampedRead struct {
 
 // newTimeline starts after the given stamp of an earlier run.
 func newTimeline(now, after time.Time) timeline {
-	t := timeline{Stamps: wire.Stamps{Era: after}}
+	t := timeline{Stamps: wire.Stamps{Stamp: after}}
 	t.slept(now)
-	t.Began, t.LastWriteOrGate = t.Era, t.Era
+	t.Began, t.LastWriteOrGate = t.Stamp, t.Stamp
 	return t
 }
 
 // slept moves the stamp on. The ledger keeps microseconds.
 func (t *timeline) slept(now time.Time) {
-	next := t.Era.Add(time.Microsecond)
+	next := t.Stamp.Add(time.Microsecond)
 	if now.After(next) {
 		next = now
 	}
-	t.Era = next.UTC().Truncate(time.Microsecond)
+	t.Stamp = next.UTC().Truncate(time.Microsecond)
 }
 
 func (t *timeline) wrote(now time.Time) {
 	t.slept(now)
-	t.LastWriteOrGate = t.Era
+	t.LastWriteOrGate = t.Stamp
 }
 
 func (t *timeline) waitedForPerson(now time.Time) {
 	t.wrote(now)
-	t.PersonWait = t.Era
+	t.PersonWait = t.Stamp
 }
 
 // mayHaveLanded notes a send, or a read-back that may be the first to find it.
 func (t *timeline) mayHaveLanded(generic bool) {
 	if generic || !t.LastUntraceable.IsZero() {
-		t.LastUntraceable = t.Era
+		t.LastUntraceable = t.Stamp
 	}
 }
 
@@ -76,6 +76,6 @@ func (t *timeline) readAll(stamp time.Time) { t.LastRead, t.OldestRead = stamped
 
 // outdatedBesides reports whether any write but the named one may be due to be read again.
 func (t *timeline) outdatedBesides(step string) bool {
-	outdated := func(stamp time.Time) bool { return !stamp.IsZero() && stamp.Before(t.Era) }
+	outdated := func(stamp time.Time) bool { return !stamp.IsZero() && stamp.Before(t.Stamp) }
 	return outdated(t.OldestRead) || t.LastRead.Step != step && outdated(t.LastRead.Stamp)
 }

@@ -155,13 +155,13 @@ func (w *writing) verify(ctx workflow.Context) *detour {
 			continue
 		}
 		if w.role != wire.RoleNotify {
-			c.Timeline.read(w.name, in.Era)
+			c.Timeline.read(w.name, in.Stamp)
 		}
 		if !w.readOnly && w.role != wire.RoleNotify {
 			c.Timeline.mayHaveLanded(state.Traits.Generic)
 		}
 		if state.Closing != nil {
-			w.writer.proof.keepFirstPage(*state.Closing, in.Era)
+			w.writer.proof.keepFirstPage(*state.Closing, in.Stamp)
 		}
 		w.learn(state)
 		return nil
@@ -187,13 +187,13 @@ func (w *writing) situation() task.Situation {
 	}
 	s := task.Situation{
 		Traits: w.state.Traits, Tally: w.state.Tally, Finding: w.state.Finding,
-		Proven: w.state.Proven, Blind: w.state.Blind, AdoptedFrom: w.state.AdoptedFrom,
+		Proven: w.state.Proven, Blind: w.state.PriorUnread, AdoptedFrom: w.state.AdoptedFrom,
 		Resend: w.step.Resend, Timeout: w.spec.Timeout.Std(), Settle: w.spec.Settle.Std(), Redo: w.step.OnConflict != nil,
 		AttemptsLeft: allowed - w.state.Attempts,
 		Since:        w.since, Fresh: w.inherited > 0 && w.state.Tally.Sends == w.inherited, Resumed: w.writer.Resumed, Outdated: w.outdated,
 	}
-	if w.state.Word != nil {
-		s.Word = w.state.Word.Outcome
+	if w.state.Resolution != nil {
+		s.Word = w.state.Resolution.Outcome
 	}
 	if change := w.state.Change; change != nil {
 		s.ChangeAllowed, s.ChangeExplained, s.ChangeSeenAt = change.Allowed, change.Explained, change.SeenAt

@@ -37,7 +37,7 @@ func (w *writing) achieve(move task.Move) achievement {
 			message = "it was verified, and the task's step " + by + " has changed it since"
 		}
 	case task.ActionVouch:
-		achieved, message = achievement{task.Result{Ref: w.state.Word.Ref}, task.StandingWaived}, "not proven: a person said that it landed"
+		achieved, message = achievement{task.Result{Ref: w.state.Resolution.Ref}, task.StandingWaived}, "not proven: a person said that it landed"
 		report.Obligations.vouch(w.name)
 	default:
 		return achievement{}
@@ -61,7 +61,7 @@ func (w *writing) achieve(move task.Move) achievement {
 // storeEnd tells the ledger how the key ended. With no outcome, the step moves on to the next index.
 func (w *writing) storeEnd(ctx workflow.Context, outcome *task.Outcome, noEffect bool) *detour {
 	c := w.writer.control
-	state, d := callLocally(ctx, c, wire.EndWrite, wire.EndInput{Pin: c.Pin, Key: w.key, Outcome: outcome, Clear: noEffect})
+	state, d := callLocally(ctx, c, wire.EndWrite, wire.EndInput{Pin: c.Pin, Key: w.key, Outcome: outcome, LeftNoEffect: noEffect})
 	if d == nil {
 		w.writer.recalls = true
 		w.learn(state)

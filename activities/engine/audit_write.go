@@ -145,7 +145,7 @@ func (b *auditBatch) conclude(tx *ledger.Tx, n int, before *ledger.Task, w *ledg
 	}
 	if f.Verdict == task.VerdictMatched && w.Proof == nil && !w.Retired {
 		// From now on no resume sends it again, its money counts, and its once key holds.
-		keeper := findings{Activities: b.Activities, tx: tx, task: t, stamps: wire.Stamps{Era: w.Era}}
+		keeper := findings{Activities: b.Activities, tx: tx, task: t, stamps: wire.Stamps{Stamp: w.Stamp}}
 		if _, err := keeper.keep(w, f); err != nil {
 			return entry, err
 		}

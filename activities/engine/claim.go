@@ -49,7 +49,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 		w.Spec, w.Traits, w.Target, w.Money = c.Spec, c.op.Traits, c.plan.Target, c.plan.Money
 		w.Canonical = c.respelled()
 	}
-	w.Approvals, w.Ended, w.Clear, w.Word, w.Doubt = c.approvals(), nil, false, nil, nil
+	w.Approvals, w.Ended, w.LeftNoEffect, w.Resolution, w.Doubt = c.approvals(), nil, false, nil, nil
 	if tally.NoEffect() {
 		w.Prior = fingerprint(c.before)
 		if c.before.Verdict != "" {

@@ -26,15 +26,15 @@ func TestTheLedgerRefusesACompletionThatItsRowsRuleOut(t *testing.T) {
 		"allowed, then failed": {func(w *ledger.Write) {
 			w.Doubt, w.Change = &task.Finding{Verdict: task.VerdictMismatch, Void: true}, &wire.Change{Allowed: true}
 		}, "last read back"},
-		"not read at the close": {func(w *ledger.Write) { w.Era = closing.Add(-time.Microsecond) }, "left out of the closing read"},
+		"not read at the close": {func(w *ledger.Write) { w.Stamp = closing.Add(-time.Microsecond) }, "left out of the closing read"},
 		"never matched":         {func(w *ledger.Write) { w.Proof = nil }, "may have had an effect"},
-		"refused":               {func(w *ledger.Write) { w.Proof, w.Clear = nil, true }, "step has never matched"},
+		"refused":               {func(w *ledger.Write) { w.Proof, w.LeftNoEffect = nil, true }, "step has never matched"},
 	} {
 		b := newBank(t)
 		by := b.begun("t", task.Task{Steps: []task.Step{{ID: "step", Action: "bank.pay"}}})
 		require.Equal(t, "accepted", b.first("t", dollars(1)))
 		b.change("t", func(w *ledger.Write) {
-			w.Proof, w.Era = matched, closing
+			w.Proof, w.Stamp = matched, closing
 			c.change(w)
 		})
 		record := task.NewRecord("t")

@@ -44,7 +44,7 @@ func (k *findings) keep(read *ledger.Write, f task.Finding) (*ledger.Write, erro
 	if err != nil {
 		return nil, err
 	}
-	w.Era = k.stamps.Era
+	w.Stamp = k.stamps.Stamp
 	return w, putWrite(k.tx, k.task, w)
 }
 
@@ -90,15 +90,15 @@ func (k *findings) keepMatch(w *ledger.Write, f task.Finding) error {
 	w.AlreadySo = w.AlreadySo || credit != task.CreditEffect
 	w.ChangedNothing = w.AlreadySo && credit != task.CreditAssumed
 	if w.Proof == nil {
-		w.LandedAt = k.stamps.Era
+		w.LandedAt = k.stamps.Stamp
 		if err := errors.Join(k.tx.CloseCircuit(w.Connection()), markUndone(k.tx, w)); err != nil {
 			return err
 		}
 	} else if err := k.keepSeen(w, f); err != nil {
 		return err
 	}
-	w.Proof, w.HeldAt, w.Target = &f, k.stamps.Era, cmp.Or(w.Target, f.Target)
-	w.Doubt, w.Change, w.Ended, w.Clear, w.Repaired = nil, nil, nil, false, false
+	w.Proof, w.HeldAt, w.Target = &f, k.stamps.Stamp, cmp.Or(w.Target, f.Target)
+	w.Doubt, w.Change, w.Ended, w.LeftNoEffect, w.Repaired = nil, nil, nil, false, false
 	return nil
 }
 
@@ -120,7 +120,7 @@ func (k *findings) keepSeen(w *ledger.Write, f task.Finding) error {
 func (k *findings) keepDoubt(w *ledger.Write, f task.Finding) (err error) {
 	w.Doubt, w.Repaired = &f, false
 	// A trace that shows up late takes back the conclusion that there was none.
-	w.Clear = w.Clear && (w.Adopted != nil || f.Verdict == task.VerdictAbsent || f.Verdict == task.VerdictUnreadable || f.Unchanged)
+	w.LeftNoEffect = w.LeftNoEffect && (w.Adopted != nil || f.Verdict == task.VerdictAbsent || f.Verdict == task.VerdictUnreadable || f.Unchanged)
 	switch {
 	case !differs(f):
 	case w.Proof != nil:
@@ -163,7 +163,7 @@ func (k *findings) keepChange(w *ledger.Write, f task.Finding) error {
 		AfterPerson: k.task.Engine == 0 || w.HeldAt.Before(k.stamps.PersonWait),
 	}.Allowed()
 	if w.Change = &change; change.Allowed {
-		w.HeldAt, w.Ended = k.stamps.Era, nil
+		w.HeldAt, w.Ended = k.stamps.Stamp, nil
 	}
 	return err
 }

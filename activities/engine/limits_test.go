@@ -76,7 +76,7 @@ func TestAWriteCountsWhileItMayHaveHadAnEffect(t *testing.T) {
 		"an undo":      {undo, task.ReplyAccepted, func(*ledger.Write) {}, true},
 		"refused":      {dollars(1), task.ReplyRejected, func(*ledger.Write) {}, false},
 		"declined":     {dollars(1), task.ReplyAccepted, func(w *ledger.Write) { w.Doubt = &task.Finding{Void: true} }, false},
-		"found absent": {dollars(1), task.ReplyUnknown, func(w *ledger.Write) { w.Clear = true }, false},
+		"found absent": {dollars(1), task.ReplyUnknown, func(w *ledger.Write) { w.LeftNoEffect = true }, false},
 	} {
 		b := newBank(t, writesADay(1))
 		b.reply = c.reply

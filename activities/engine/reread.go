@@ -44,7 +44,7 @@ func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInpu
 					continue
 				}
 			}
-			current := !w.Era.Before(in.Era) || in.Select == wire.SelectLeftOver && !w.Era.Before(in.Began) && w.Doubt == nil && w.Proof != nil
+			current := !w.Stamp.Before(in.Stamp) || in.Select == wire.SelectLeftOver && !w.Stamp.Before(in.Began) && w.Doubt == nil && w.Proof != nil
 			page = append(page, &reread{write: w, current: current})
 		}
 		return err
@@ -114,5 +114,5 @@ func (k *findings) keepPage(page []*reread, out *wire.Rereads) (err error) {
 }
 
 func listingOf(w *ledger.Write) wire.Listed {
-	return wire.Listed{Seq: w.Seq, Key: w.Key, Role: w.Role, Operation: w.Operation, Timeout: w.Timeout, Settle: w.Settle, Era: w.Era, Ended: w.Ended != nil}
+	return wire.Listed{Seq: w.Seq, Key: w.Key, Role: w.Role, Operation: w.Operation, Timeout: w.Timeout, Settle: w.Settle, Stamp: w.Stamp, Ended: w.Ended != nil}
 }

@@ -31,8 +31,8 @@ func (o *opening) applyResume(tx *ledger.Tx, t *ledger.Task, contract task.Task)
 			t.Dropped = append(t.Dropped, name)
 		}
 	}
-	for i, word := range resume.Resolve {
-		if err := o.resolve(tx, contract, "resume.resolve["+strconv.Itoa(i)+"].step", word); err != nil {
+	for i, resolution := range resume.Resolve {
+		if err := o.resolve(tx, contract, "resume.resolve["+strconv.Itoa(i)+"].step", resolution); err != nil {
 			return err
 		}
 	}
@@ -116,27 +116,27 @@ func noSuchStep(field, name string, contract task.Task) error {
 	return invalid{task.CodeInvalidResume, task.Problems{problem}}
 }
 
-// resolve stores a person's word on a write, which must be unknown.
-func (o *opening) resolve(tx *ledger.Tx, contract task.Task, field string, word task.Resolution) error {
-	if known, err := o.hasStep(tx, contract, word.Step); err != nil {
+// resolve stores what a person says became of a write, which must be unknown.
+func (o *opening) resolve(tx *ledger.Tx, contract task.Task, field string, resolution task.Resolution) error {
+	if known, err := o.hasStep(tx, contract, resolution.Step); err != nil {
 		return err
 	} else if !known {
-		return noSuchStep(field, word.Step, contract)
+		return noSuchStep(field, resolution.Step, contract)
 	}
-	w, err := found(tx.LatestWrite(o.Ref, word.Step))
+	w, err := found(tx.LatestWrite(o.Ref, resolution.Step))
 	switch {
 	case err != nil:
 		return err
-	case (w == nil || !w.Stands()) && word.Outcome == task.LandingAbsent && o.blockedByOnce(word.Step):
+	case (w == nil || !w.Stands()) && resolution.Outcome == task.LandingAbsent && o.blockedByOnce(resolution.Step):
 		return nil // The step's next claim reads the holder's effect.
 	case w == nil || !w.Stands():
-		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it has no request that may have had an effect", word.Step)
+		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it has no request that may have had an effect", resolution.Step)
 	case w.Ended != nil && w.Ended.Status != task.StatusUnknown && w.Finding().Code != string(task.CodeAlreadySo):
-		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it ended %s (%s)", word.Step, w.Ended.Status, w.Ended.Code)
-	case w.Proof != nil && (w.Ended == nil || word.Outcome == task.LandingAbsent):
-		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it was verified as %s, and is never sent again", word.Step, w.Proof.Ref)
+		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it ended %s (%s)", resolution.Step, w.Ended.Status, w.Ended.Code)
+	case w.Proof != nil && (w.Ended == nil || resolution.Outcome == task.LandingAbsent):
+		return invalidf(task.CodeInvalidResume, field, "%s is not unknown: it was verified as %s, and is never sent again", resolution.Step, w.Proof.Ref)
 	}
-	w.Word = &word
+	w.Resolution = &resolution
 	return tx.PutWrite(w)
 }
 

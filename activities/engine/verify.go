@@ -147,8 +147,8 @@ func traces(w *ledger.Write) evidence.Write[task.Value] {
 		}
 		seen.Search = seen.Search || reply.Class == task.ReplyUnknown || reply.Class.Success() && reply.Ref == ""
 	}
-	if w.Word != nil {
-		note(w.Word.Ref)
+	if w.Resolution != nil {
+		note(w.Resolution.Ref)
 	}
 	return seen
 }

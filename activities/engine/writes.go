@@ -66,8 +66,8 @@ func charge(t *ledger.Task, w *ledger.Write) bool {
 
 func (a *Activities) stateOf(t *ledger.Task, w *ledger.Write) wire.State {
 	state := wire.State{
-		Traits: w.Traits, Tally: w.Tally(), Attempts: attempts(w), Word: w.Word, Money: t.Spent.Money,
-		Proven: w.Proof != nil, Stands: w.Stands(), Blind: w.Traits.Sets && w.Prior == "", Undone: w.Undone,
+		Traits: w.Traits, Tally: w.Tally(), Attempts: attempts(w), Resolution: w.Resolution, Money: t.Spent.Money,
+		Proven: w.Proof != nil, Stands: w.Stands(), PriorUnread: w.Traits.Sets && w.Prior == "", Undone: w.Undone,
 	}
 	finding := w.Finding()
 	state.AlreadySo, state.Repaired, state.Change = w.AlreadySo || finding.Code == string(task.CodeAlreadySo), w.Repaired, changeOf(w)
@@ -141,7 +141,7 @@ func (a *Activities) endWrite(ctx context.Context, c caller, in wire.EndInput) (
 				return err
 			}
 		}
-		w.Ended, w.Clear, w.Retired = in.Outcome, in.Clear && w.Proof == nil, in.Outcome == nil
+		w.Ended, w.LeftNoEffect, w.Retired = in.Outcome, in.LeftNoEffect && w.Proof == nil, in.Outcome == nil
 		err = putWrite(tx, t, w)
 		state = a.stateOf(t, w)
 		return err

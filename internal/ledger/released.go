@@ -9,7 +9,7 @@ func (tx *Tx) DueWrites(ref Ref, due wire.ListInput, limit int) ([]*Write, error
 	return all[Write](tx, `SELECT state FROM writes
 		WHERE namespace = $1 AND task = $2 AND seq > $3 AND retired = 0 AND role NOT IN ('', 'notify') AND proven >= $4
 			AND (era < $5 OR $6 = 1 AND stands = 1 AND verdict <> 'matched')
-		ORDER BY seq LIMIT $7`, ref.Namespace, ref.ID, due.After, flag(due.OnlyProven), micros(due.Era), flag(due.Doubtful), limit)
+		ORDER BY seq LIMIT $7`, ref.Namespace, ref.ID, due.After, flag(due.OnlyProven), micros(due.Stamp), flag(due.Doubtful), limit)
 }
 
 // Superseded reports whether a later write of the same task may have overwritten w.

@@ -7,28 +7,30 @@ import (
 	"github.com/readback/readback/internal/wire"
 )
 
+// The column era holds the stamp of a write's latest read.
+
 // doubtful selects the writes that have or had an effect, and whose latest read did not match.
 const doubtful = `((stands = 1 OR proven = 1) AND verdict <> 'matched')`
 
 // SelectWrites gives up to limit of a task's writes, in order. For the exposed
 // ones it gives every candidate; see [Tx.LatestByConnection].
 func (tx *Tx) SelectWrites(ref Ref, in wire.RereadInput, limit int) ([]*Write, error) {
-	era := micros(in.Era)
+	stamp := micros(in.Stamp)
 	var where string
 	var args []any
 	switch in.Select {
 	case wire.SelectAll:
-		where, args = `era < $5 OR seq <= $6 OR `+doubtful, []any{era, in.EarlierSeq}
+		where, args = `era < $5 OR seq <= $6 OR `+doubtful, []any{stamp, in.EarlierSeq}
 	case wire.SelectProven:
-		where, args = `proven = 1 AND (era < $5 OR verdict <> 'matched')`, []any{era}
+		where, args = `proven = 1 AND (era < $5 OR verdict <> 'matched')`, []any{stamp}
 	case wire.SelectDoubtful:
 		where = doubtful
 	case wire.SelectLeftOver:
 		where, args = `era < $5 OR seq <= $6 OR `+doubtful, []any{micros(in.Began), in.EarlierSeq}
 	case wire.SelectExposed:
-		where, args = `proven = 1 AND era < $5`, []any{era}
+		where, args = `proven = 1 AND era < $5`, []any{stamp}
 	case wire.SelectExposedNewItems:
-		where, args = `proven = 1 AND era < $5 AND (item = '' OR era > $6 OR era < $7)`, []any{era, micros(in.OwnChangesNoted), micros(in.Began)}
+		where, args = `proven = 1 AND era < $5 AND (item = '' OR era > $6 OR era < $7)`, []any{stamp, micros(in.OwnChangesNoted), micros(in.Began)}
 	case wire.SelectTarget:
 		where = `vendor_key = $5 OR proven = 1 AND target <> '' AND target = (SELECT target FROM writes WHERE vendor_key = $5)`
 		args = []any{VendorKey(ref.Namespace, *in.Target)}

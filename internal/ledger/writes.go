@@ -51,16 +51,16 @@ type Write struct {
 
 	// These are the [wire.Stamps] of the latest read, of the first that matched,
 	// and of the latest that let the task go on.
-	Era      time.Time `json:"era,omitzero"`
+	Stamp    time.Time `json:"era,omitzero"`
 	LandedAt time.Time `json:"landed_at,omitzero"`
 	HeldAt   time.Time `json:"held_at,omitzero"`
 
-	// Ended is how the workflow gave the write up, and Clear that it found no
+	// Ended is how the workflow gave the write up, and LeftNoEffect that it found no
 	// effect. A new claim or a match resets both.
-	Ended *task.Outcome `json:"ended,omitempty"`
-	Clear bool          `json:"clear,omitempty"`
-	// Word is what a person said became of it.
-	Word *task.Resolution `json:"word,omitempty"`
+	Ended        *task.Outcome `json:"ended,omitempty"`
+	LeftNoEffect bool          `json:"clear,omitempty"`
+	// Resolution is what a person said became of it.
+	Resolution *task.Resolution `json:"word,omitempty"`
 	// Retired means that the step has moved on to the next index.
 	Retired bool `json:"retired,omitempty"`
 	Undone  bool `json:"undone,omitempty"`
@@ -99,7 +99,7 @@ func (w *Write) Finding() task.Finding {
 
 // Stands reports whether an effect exists, or may.
 func (w *Write) Stands() bool {
-	if w.Retired || w.Undone || w.Clear || w.ChangedNothing || w.Finding().Void {
+	if w.Retired || w.Undone || w.LeftNoEffect || w.ChangedNothing || w.Finding().Void {
 		return false
 	}
 	return w.Proof != nil || !w.Tally().NoEffect()
@@ -155,7 +155,7 @@ func (tx *Tx) PutWrite(w *Write) error {
 	}
 	undoable := w.Undo != nil && w.Adopted == nil && w.Stands() && w.Proof != nil && !w.AlreadySo
 	var adopted string
-	if w.Adopted != nil && !w.Clear && !w.Retired {
+	if w.Adopted != nil && !w.LeftNoEffect && !w.Retired {
 		adopted = w.Adopted.VendorKey()
 	}
 	return tx.put(w, `INSERT INTO writes (vendor_key, namespace, task, step, item, seq, role, target, verdict, proven, stands, retired, undoable,
@@ -165,7 +165,7 @@ func (tx *Tx) PutWrite(w *Write) error {
 			era = $14, claimed_at = $15, connection = $16, generic = $17, landed_at = $18, adopted = $19, state = $20`,
 		w.VendorKey(), w.Namespace, w.Key.Task, w.Key.Step, wire.Item(w.Key.Step), w.Seq, string(w.Role), w.targetDigest(), string(w.Finding().Verdict),
 		flag(w.Proof != nil), flag(w.Stands()), flag(w.Retired), flag(undoable),
-		micros(w.Era), micros(w.ClaimedAt()), w.Connection(), flag(w.Traits.Generic), micros(w.LandedAt), adopted)
+		micros(w.Stamp), micros(w.ClaimedAt()), w.Connection(), flag(w.Traits.Generic), micros(w.LandedAt), adopted)
 }
 
 func (w *Write) targetDigest() string {

@@ -11,8 +11,8 @@ const ListPage = 200
 // ListInput is the input of [ListWrites].
 type ListInput struct {
 	Pin
-	// Era selects the writes that were last read before it.
-	Era time.Time `json:"era"`
+	// Stamp selects the writes that were last read before it.
+	Stamp time.Time `json:"era"`
 	// OnlyProven leaves out the writes that have never matched.
 	OnlyProven bool `json:"only_proven,omitempty"`
 	// Doubtful adds, from any era, the writes that stand and do not match.

@@ -12,9 +12,9 @@ var ReadAgain = Activity[RereadInput, Rereads]{"ReadAgain"}
 // Stamps place a read-back among the task's writes and waits. A stamp is a time
 // that moves on, by at least a microsecond, after each of those.
 type Stamps struct {
-	// Era is the current stamp. A write that was last read under an earlier one
+	// Stamp is the current stamp. A write that was last read under an earlier one
 	// is read again before the task completes.
-	Era time.Time `json:"era"`
+	Stamp time.Time `json:"era"`
 	// Began is the run's first stamp.
 	Began time.Time `json:"began,omitzero"`
 	// EarlierSeq is the Seq up to which the task's writes are those of earlier runs.
@@ -70,7 +70,7 @@ type Rereads struct {
 	Busy task.Duration `json:"busy,omitempty"`
 }
 
-// Reread is a write that the workflow must look at. Its Era is the stamp that it had before.
+// Reread is a write that the workflow must look at. Its Stamp is the stamp that it had before.
 type Reread struct {
 	Listed
 	State State `json:"state"`
@@ -84,7 +84,7 @@ type Listed struct {
 	Operation string        `json:"operation"`
 	Timeout   task.Duration `json:"timeout"`
 	Settle    task.Duration `json:"settle"`
-	Era       time.Time     `json:"era,omitzero"`
+	Stamp     time.Time     `json:"era,omitzero"`
 	// Ended means that a run has given it up.
 	Ended bool `json:"ended,omitempty"`
 }

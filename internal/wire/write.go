@@ -142,12 +142,12 @@ type State struct {
 	// Attempts counts those of the step's earlier keys too.
 	Attempts    int              `json:"attempts,omitempty"`
 	AdoptedFrom string           `json:"adopted_from,omitempty"`
-	Word        *task.Resolution `json:"word,omitempty"`
+	Resolution  *task.Resolution `json:"word,omitempty"`
 
 	// Proven means that some read has matched, and Stands that an effect may exist.
-	Proven bool `json:"proven,omitempty"`
-	Stands bool `json:"stands,omitempty"`
-	Blind  bool `json:"blind,omitempty"`
+	Proven      bool `json:"proven,omitempty"`
+	Stands      bool `json:"stands,omitempty"`
+	PriorUnread bool `json:"blind,omitempty"`
 	// AlreadySo means that the read-back was true without the write.
 	AlreadySo bool `json:"already_so,omitempty"`
 	// Change is set if a write that was verified has another value, or is gone.
@@ -188,9 +188,8 @@ type EndInput struct {
 	Pin
 	Key task.Key `json:"key"`
 	// Outcome is nil if the key is given up for the next index.
-	Outcome *task.Outcome `json:"outcome,omitempty"`
-	// Clear means that the write has left no effect.
-	Clear bool `json:"clear,omitempty"`
+	Outcome      *task.Outcome `json:"outcome,omitempty"`
+	LeftNoEffect bool          `json:"clear,omitempty"`
 }
 
 // UndoInput is the input of [NextUndo].

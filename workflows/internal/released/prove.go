@@ -15,7 +15,7 @@ func (r *run) prove(ctx workflow.Context) error {
 	for !r.Proved.Equal(r.Era) {
 		era := r.Era
 		if r.Again || r.Doubt || !era.Equal(r.Began) {
-			if err := r.rereadAll(ctx, wire.ListInput{Era: era, Doubtful: true}); err != nil {
+			if err := r.rereadAll(ctx, wire.ListInput{Stamp: era, Doubtful: true}); err != nil {
 				return err
 			}
 		}
@@ -33,7 +33,7 @@ func (r *run) recheck(ctx workflow.Context) error {
 	if r.Rechecked.Equal(era) {
 		return nil
 	}
-	err := r.rereadAll(ctx, wire.ListInput{Era: era, OnlyProven: true})
+	err := r.rereadAll(ctx, wire.ListInput{Stamp: era, OnlyProven: true})
 	if err == nil {
 		r.Rechecked = era
 	}
@@ -52,8 +52,8 @@ func (r *run) sweep(ctx workflow.Context) error {
 	if !r.Revisit || r.Stop == nil && !r.cancelled() {
 		return nil
 	}
-	return r.eachWrite(ctx, wire.ListInput{Era: r.Began, Doubtful: true}, func(write wire.Listed) error {
-		if write.Ended && !write.Era.Before(r.Began) {
+	return r.eachWrite(ctx, wire.ListInput{Stamp: r.Began, Doubtful: true}, func(write wire.Listed) error {
+		if write.Ended && !write.Stamp.Before(r.Began) {
 			return nil
 		}
 		if r.outcome().Status == task.StatusUnknown || r.outcome().Status == task.StatusAcceptedPartial {
@@ -104,7 +104,7 @@ func (r *run) reread(ctx workflow.Context, write wire.Listed) error {
 		run: r, job: job{name: name, role: write.Role}, key: write.Key, readOnly: true,
 		spec: wire.Spec{Operation: write.Operation, Timeout: write.Timeout, Settle: write.Settle},
 	}
-	r.Journal.reopen(name, task.Step{Action: write.Operation}, write.Role, !write.Era.Before(r.Began))
+	r.Journal.reopen(name, task.Step{Action: write.Operation}, write.Role, !write.Stamp.Before(r.Began))
 	_, err := w.drive(ctx, task.Move{Action: task.ActionReread})
 	if errors.Is(err, errRenew) {
 		err = wire.Stopf(task.StatusFailed, task.Code(task.VerdictAbsent), "a person said that it had no effect")

@@ -167,7 +167,7 @@ func (w *writing) decide(ctx workflow.Context) (err error) {
 }
 
 func (w *writing) verify(ctx workflow.Context) error {
-	in := wire.VerifyInput{Pin: w.Pin, Key: w.key, Send: w.number, Stamps: wire.Stamps{Era: w.Era}}
+	in := wire.VerifyInput{Pin: w.Pin, Key: w.key, Send: w.number, Stamps: wire.Stamps{Stamp: w.Era}}
 	for {
 		state, err := call(ctx, wire.Verify, in, fmt.Sprintf("verify %s: read %s back", w.name, w.spec.Operation), wire.ReadTimeout(w.spec.Timeout))
 		if err != nil {
@@ -194,7 +194,7 @@ func (w *writing) learn(state wire.State) {
 func (w *writing) situation() task.Situation {
 	s := task.Situation{
 		Traits: w.state.Traits, Tally: w.state.Tally, Finding: w.state.Finding,
-		Proven: w.state.Proven, Blind: w.state.Blind, AdoptedFrom: w.state.AdoptedFrom,
+		Proven: w.state.Proven, Blind: w.state.PriorUnread, AdoptedFrom: w.state.AdoptedFrom,
 		Resend: w.job.step.Resend, Timeout: w.spec.Timeout.Std(), Settle: w.spec.Settle.Std(), Redo: w.job.step.OnConflict != nil,
 		AttemptsLeft: w.begun.Contract.Budget.SendsPerStep() - w.state.Attempts,
 		Since:        w.since, Fresh: w.inherited > 0 && w.state.Tally.Sends == w.inherited, Resumed: w.Resumed, Outdated: w.outdated,
@@ -203,8 +203,8 @@ func (w *writing) situation() task.Situation {
 		// A task that allows one attempt must still be able to undo it, and to say so.
 		s.AttemptsLeft += max(task.DefaultAttempts-w.begun.Contract.Budget.SendsPerStep(), 0)
 	}
-	if w.state.Word != nil {
-		s.Word = w.state.Word.Outcome
+	if w.state.Resolution != nil {
+		s.Word = w.state.Resolution.Outcome
 	}
 	return s
 }
@@ -224,7 +224,7 @@ func (w *writing) end(ctx workflow.Context, move task.Move) (task.Result, error)
 	case task.ActionVouch:
 		w.Vouched = true
 		w.Journal.change(w.name, func(e *entry) { e.Message = "not proven: a person said that it landed" })
-		return task.Result{Ref: w.state.Word.Ref}, nil
+		return task.Result{Ref: w.state.Resolution.Ref}, nil
 	case task.ActionRenew:
 		return task.Result{}, cmp.Or(w.store(ctx, nil, true), errRenew)
 	case task.ActionRedo:
@@ -237,7 +237,7 @@ func (w *writing) end(ctx workflow.Context, move task.Move) (task.Result, error)
 
 // store tells the ledger how the key ended. With no outcome, the step moves on to the next index.
 func (w *writing) store(ctx workflow.Context, outcome *task.Outcome, noEffect bool) error {
-	state, err := book(ctx, wire.EndWrite, wire.EndInput{Pin: w.Pin, Key: w.key, Outcome: outcome, Clear: noEffect})
+	state, err := book(ctx, wire.EndWrite, wire.EndInput{Pin: w.Pin, Key: w.key, Outcome: outcome, LeftNoEffect: noEffect})
 	if err == nil {
 		w.Revisit = true
 		w.learn(state)
