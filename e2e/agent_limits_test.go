@@ -139,7 +139,7 @@ budget: {privacy: {records: 0}}`
 		assert.Zero(t, w.Faults.Requests(model.OpAsk, next))
 		k.Resume(task.Resume{Budget: task.Budget{ModelBudget: task.ModelBudget{Privacy: task.PrivacyBudget{Records: new(int64(allowed + 1))}}}})
 	}
-	assert.EqualValues(t, 2, k.Completes().Spent.Privacy.Records)
+	assert.EqualValues(t, 2, k.Ends(task.StatusCompleted, task.CodeNothingToDo).Spent.Privacy.Records)
 	require.Len(t, w.seen().Heard, 2)
 	for _, heard := range w.seen().Heard {
 		assert.Contains(t, heard, "private-")

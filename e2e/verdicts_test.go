@@ -52,7 +52,8 @@ accept:
 
 	// On a starved machine, bookkeeping can fall back to a regular activity.
 	calls := slices.DeleteFunc(k.Activities(), func(name string) bool { return name == "Begin" || name == "Save" })
-	assert.Equal(t, []string{"Write", "Verify", "Write", "Verify", "Write", "Verify", "Read"}, calls)
+	assert.Equal(t, []string{"Write", "Verify", "Write", "Verify", "Write", "Verify", "Read", "ReadAgain"}, calls)
+	record.Replayed = true
 	assert.Equal(t, record, k.Restart().Completes(), "a completed task gives its record again")
 	assert.Len(t, w.Slack.Messages(""), 1)
 }

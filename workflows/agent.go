@@ -133,11 +133,11 @@ func (a acting) ask(ctx workflow.Context, move wire.Move) (*wire.Report, *detour
 	question := "The model asks: " + move.Question
 	request := ask{step: a.name, question: question, shown: a.steps.report.soFar(), covers: task.ValueOf(move), scope: a.scope}
 	request.shown.Unresolved = slices.Concat([]string{question}, request.shown.Unresolved)
-	grants, d := a.steps.gates.approve(ctx, request, ownNeed(*a.step.Agent.Ask))
+	answer, d := a.steps.gates.ask(ctx, request, []wire.Need{ownNeed(*a.step.Agent.Ask)})
 	if d != nil {
 		return nil, d
 	}
-	return &wire.Report{Answer: &grants[0].Approval}, a.steps.proof.recheck(ctx)
+	return &wire.Report{Answer: &answer}, a.steps.proof.recheck(ctx)
 }
 
 // check is all that the model's "done" sets off: a look at the writes that did
