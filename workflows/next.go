@@ -35,6 +35,10 @@ func (r *reporter) nextAction(stop *wire.Stop, undone bool) string {
 	if stop.Status == task.StatusUnknown {
 		resume.Budget = task.Budget{}
 	}
+	if e := r.Journal.find(stop.Step); e != nil && e.Code == task.CodeOnceHeld && !e.Stands {
+		// That frees the key only if a fresh read shows that the holder's effect has failed.
+		resume.Resolve = []task.Resolution{{Step: stop.Step, Outcome: task.LandingAbsent}}
+	}
 	for _, gate := range r.control.begun.Policy.ResumeGates() {
 		if len(gate.By) > 0 {
 			resume.By = gate.By[0]

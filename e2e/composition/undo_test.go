@@ -73,7 +73,7 @@ func TestAOnceWhoseEffectFailedIsReleasedOnAPersonsWord(t *testing.T) {
 	w.Start(source).Completes()
 	w.failRefund()
 	k := w.Start(source)
-	k.Ends(task.StatusBlocked, task.CodeOnceHeld)
+	assert.Contains(t, k.Ends(task.StatusBlocked, task.CodeOnceHeld).NextAction, `"resolve":[{"outcome":"absent","step":"refund"}]`)
 	assert.Len(t, w.refunds(), 1)
 
 	k.Resume(absent("refund")).Completes()

@@ -20,15 +20,20 @@ func ownAdvice(cmd *cobra.Command, id string, next task.Nullable) task.Nullable 
 	}
 	var input struct {
 		Resume struct {
-			By     string     `json:"by"`
-			Budget task.Value `json:"budget"`
+			By      string            `json:"by"`
+			Budget  task.Value        `json:"budget"`
+			Resolve []task.Resolution `json:"resolve"`
 		} `json:"resume"`
 	}
 	value, err := task.ParseValue([]byte(line[start+len(" --input '") : end+1]))
 	if err != nil || value.Decode(&input) != nil {
 		return next
 	}
-	return task.Nullable(commandLine(cmd, "resume", id, budgetFlags("", input.Resume.Budget)...))
+	flags := budgetFlags("", input.Resume.Budget)
+	for _, resolution := range input.Resume.Resolve {
+		flags = append(flags, "--resolve", resolution.Step+"="+string(resolution.Outcome))
+	}
+	return task.Nullable(commandLine(cmd, "resume", id, flags...))
 }
 
 // budgetFlags is the reverse of setBudget.
