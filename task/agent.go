@@ -25,6 +25,14 @@ type Agent struct {
 	Ask *Gate `json:"ask,omitempty"`
 }
 
+// Proposer is what messages call whoever proposes the calls.
+func (a Agent) Proposer() string {
+	if a.Outside {
+		return "agent"
+	}
+	return "model"
+}
+
 // Tool is an operation that an agent may call.
 type Tool struct {
 	// Use names a read or a write as <connection>.<operation>.

@@ -165,3 +165,13 @@ func (a AnsweredMove) AnswerTo(move AgentMove) (MoveAnswer, error) {
 	}
 	return a.Answer, nil
 }
+
+// OutsideSteps names the steps that an outside agent works, from the step with the given index on.
+func (t Task) OutsideSteps(from int) (ids []string) {
+	for _, step := range t.Steps[min(from, len(t.Steps)):] {
+		if step.Agent != nil && step.Agent.Outside {
+			ids = append(ids, step.ID)
+		}
+	}
+	return ids
+}

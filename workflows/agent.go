@@ -11,11 +11,18 @@ import (
 	"github.com/readback/readback/task"
 )
 
-// agent carries out the moves that come of a model's replies, until the checks
+// agent carries out the moves of a model or of an outside agent, until the checks
 // pass. It keeps no state: a move that is left for any reason, continue-as-new
 // or the end of the run, is the first that the ledger gives the next time.
 func (s *steps) agent(ctx workflow.Context, name string, step task.Step, scope task.Scope) (achievement, *detour) {
-	a, c := acting{steps: s, name: name, step: step, scope: scope}, s.control
+	a := acting{steps: s, name: name, step: step, scope: scope}
+	achieved, d := a.converse(ctx)
+	a.dismiss(d)
+	return achieved, d
+}
+
+func (a acting) converse(ctx workflow.Context) (achievement, *detour) {
+	s, c, name, step, scope := a.steps, a.steps.control, a.name, a.step, a.scope
 	uses := task.UsesOf(task.ValueOf(step.Agent.Instructions))
 	for _, tool := range step.Agent.Tools {
 		uses = uses.And(task.UsesOf(tool.Fixed)).And(task.UsesOfExpressions(tool.Allow))
@@ -27,6 +34,7 @@ func (s *steps) agent(ctx workflow.Context, name string, step task.Step, scope t
 	next, d := callLocally(ctx, c, wire.OpenAgent, wire.OpenAgentInput{Pin: c.Pin, Step: name, Agent: *step.Agent, Sources: sourcesOf(c.contract(), scope, uses)})
 	for d == nil {
 		a.show(next)
+		a.relay(next)
 		if next.Stop != nil {
 			return achievement{}, stopWith(next.Stop)
 		} else if next.Move.Kind == wire.MoveFinish {
@@ -78,6 +86,8 @@ func (a acting) carryOut(ctx workflow.Context, next wire.Advanced, in wire.MoveI
 			return nil, nil // The next pass learns what the request was charged, and then meets the cancel.
 		}
 		return nil, d
+	case wire.MoveListen:
+		return a.listen(ctx)
 	case wire.MoveRead:
 		return nil, a.read(ctx, a.step.Agent.Tools[next.Move.Tool], in)
 	case wire.MoveAsk:
@@ -130,7 +140,7 @@ func (a acting) write(ctx workflow.Context, move wire.Move) (*wire.Report, *deto
 
 // ask passes a question on. The answer goes to the model and approves no write.
 func (a acting) ask(ctx workflow.Context, move wire.Move) (*wire.Report, *detour) {
-	question := "The model asks: " + move.Question
+	question := "The " + a.step.Agent.Proposer() + " asks: " + move.Question
 	request := ask{step: a.name, question: question, shown: a.steps.report.soFar(), covers: task.ValueOf(move), scope: a.scope}
 	request.shown.Unresolved = slices.Concat([]string{question}, request.shown.Unresolved)
 	answer, d := a.steps.gates.ask(ctx, request, []wire.Need{ownNeed(*a.step.Agent.Ask)})
@@ -139,6 +149,9 @@ func (a acting) ask(ctx workflow.Context, move wire.Move) (*wire.Report, *detour
 	}
 	return &wire.Report{Answer: &answer}, a.steps.proof.recheck(ctx)
 }
+
+// mostExplained bounds the failed checks whose readings an outside agent is shown.
+const mostExplained = 4
 
 // check is all that the model's "done" sets off: a look at the writes that did
 // not match, and then until. No judge is asked once anything has failed.
@@ -155,6 +168,13 @@ func (a acting) check(ctx workflow.Context, move wire.Move) (*wire.Report, *deto
 		return nil, d
 	}
 	f := frame{role: wire.RoleStep, check: true, local: map[string]task.Result{a.step.ID: move.Result}}
+	if a.step.Agent.Outside {
+		f.explained = func(check, why string) {
+			if len(report.Explained) < mostExplained {
+				report.Explained = append(report.Explained, "\nWhat "+check+" read:\n"+why)
+			}
+		}
+	}
 	for _, check := range a.step.Agent.Until {
 		if check.Kind() == task.KindJudge && len(report.Unmet) > 0 {
 			continue

@@ -28,7 +28,7 @@ type entry struct {
 func (e *entry) weight() int {
 	const fieldNames = 300
 	size := fieldNames + 2*len(e.ID) + len(e.IdempotencyKey) + 3*len(e.ResultRef) + len(e.Message) + e.Expected.Size() + e.Observed.Size() + e.Output.Size()
-	if len(e.Diff)+len(e.Copies) > 0 || e.Model != "" {
+	if len(e.Diff)+len(e.Copies)+len(e.Claims) > 0 || e.Model != "" {
 		size = max(size, task.ValueOf(e.StepRecord).Size())
 	}
 	return size

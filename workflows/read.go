@@ -22,6 +22,9 @@ func (s *steps) read(ctx workflow.Context, name string, f frame, step task.Step,
 	if d != nil {
 		return achievement{}, d
 	}
+	if reading.Explanation != "" {
+		f.explained(name, reading.Explanation)
+	}
 	code := task.CodeCheckFailed
 	if reading.Finding.Verdict == task.VerdictAbsent && step.Expect == "" {
 		code = task.CodeNotFound
@@ -64,6 +67,9 @@ func (s *steps) readUntil(ctx workflow.Context, name string, f frame, step task.
 		Expect: step.Expect, Scope: scope.Only(task.UsesOfExpressions(step.Expect)), Keep: c.begun.Again && !f.check,
 	}
 	in.KeepForFinally = in.Keep && (f.role == wire.RoleFinally || decidesFinally(c.contract(), step.ID))
+	if in.Explain = f.explained != nil; in.Keep && f.role == wire.RoleStep {
+		in.KeepFor = c.contract().OutsideSteps(s.Next)
+	}
 	verb := "read"
 	if f.check {
 		verb = "check"

@@ -32,7 +32,7 @@ const stateVersion = 2
 func newRun(outer workflow.Context) *run {
 	r := &run{Control: control{info: workflow.GetInfo(outer), outer: outer, inbox: inbox.Of(outer), countedTo: workflow.Now(outer)}}
 	r.connect()
-	r.Control.inbox.Owner = r
+	r.Control.inbox.Owner, r.Control.inbox.Moves.Steps = r, r.outsideSteps
 	return r
 }
 

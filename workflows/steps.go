@@ -40,6 +40,8 @@ type frame struct {
 	local    map[string]task.Result
 	achieved func(task.Standing)
 	item     task.Value
+	// explained, if set, is told what each check that is false has read.
+	explained func(check, why string)
 	// loop is the consent that an item's writes inherit.
 	loop *wire.Consent
 }

@@ -53,6 +53,8 @@ type session struct {
 	Refused bool `json:"refused,omitempty"`
 	// Strikes counts the unusable replies in a row.
 	Strikes int `json:"strikes,omitempty"`
+	// Notice follows an outside agent's instructions until it makes its next move.
+	Notice string `json:"notice,omitempty"`
 }
 
 // turn is one reply of the model, and what it is told in return.
@@ -61,6 +63,8 @@ type turn struct {
 	Answer model.Message `json:"answer"`
 	// Usable means that some call of the reply was well formed.
 	Usable bool `json:"usable,omitempty"`
+	// Owed is the digest of an outside agent's move, until its answer is stored.
+	Owed string `json:"owed,omitempty"`
 }
 
 func (t *turn) answered() bool {
@@ -88,6 +92,9 @@ type conversation struct {
 	last *turn
 	// allowances is set while the conversation advances.
 	allowances allowances
+	// failedChecks and answered are what this transaction has for an outside agent.
+	failedChecks string
+	answered     *wire.Answered
 }
 
 func (a *Activities) loadConversation(tx *ledger.Tx, t *ledger.Task, step string) (c *conversation, err error) {
@@ -150,7 +157,9 @@ func (a *Activities) openAgent(ctx context.Context, by caller, in wire.OpenAgent
 			if out, err = c.advance(judged); err != nil {
 				return err
 			}
-			out.Claims = c.Claims
+			if out.Claims = c.Claims; c.brief.Outside && out.Stop == nil && out.Move.Kind != wire.MoveFinish {
+				out.Assignment = c.assignment()
+			}
 			return c.store()
 		})
 	})
@@ -221,13 +230,23 @@ func (a *Activities) advanceAgent(ctx context.Context, by caller, in wire.Advanc
 func (c *conversation) advance(judged allowances) (wire.Advanced, error) {
 	c.allowances = judged
 	for c.Move == nil && c.Stop == nil {
-		if c.last == nil || c.last.answered() {
+		var err error
+		switch {
+		case c.last != nil && !c.last.answered():
+			err = c.takeCall()
+		case c.brief.Outside:
+			err = c.endMove()
+		default:
 			c.endTurn()
-		} else if err := c.takeCall(); err != nil {
+		}
+		if err != nil {
 			return wire.Advanced{}, err
 		}
 	}
-	out := wire.Advanced{Stop: c.Stop, Spent: c.task.Spent.ModelSpend, Turns: c.Turns}
+	if err := c.answerEnding(); err != nil {
+		return wire.Advanced{}, err
+	}
+	out := wire.Advanced{Stop: c.Stop, Spent: c.task.Spent.ModelSpend, Turns: c.Turns, Answered: c.answered}
 	if c.Stop == nil {
 		out.Move = *c.Move
 	}

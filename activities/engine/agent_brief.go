@@ -57,6 +57,9 @@ func (a *Activities) newBrief(ctx context.Context, by caller, in wire.OpenAgentI
 		b.Offered, allows = append(b.Offered, offer(tool, op)), append(allows, tool.Allow)
 	}
 	b.Offered = append(b.Offered, ownTools(b.Output)...)
+	if size := len(b.Instructions) + task.ValueOf(b.Offered).Size(); b.Outside && size > task.MaxAssignmentSize {
+		return b, disclosure, wire.Stopf(task.StatusFailed, task.CodeTooLarge, "the instructions and tools take %d bytes, and the limit is %d", size, task.MaxAssignmentSize)
+	}
 	b.Scope = scope.Only(task.UsesOfExpressions(allows...))
 	b.Resolved = task.ValueOf(b).Digest()
 	return b, disclosure, nil

@@ -117,16 +117,16 @@ func (q question) afford(m *model.Model, budget task.ModelBudget, spent task.Mod
 		if len(over) == 0 {
 			return most, nil
 		} else if most.Output == least {
-			return most, exhausted(over, budget, then)
+			return most, exhausted("the next request to the model", over, budget, then)
 		}
 	}
 }
 
 // exhausted names the first budget that is short, and offers to raise them all.
-func exhausted(over []string, budget task.ModelBudget, needed task.ModelSpend) *wire.Stop {
+func exhausted(next string, over []string, budget task.ModelBudget, needed task.ModelSpend) *wire.Stop {
 	code := task.Code(over[0])
-	stop := wire.Stopf(task.StatusBudgetExhausted, code, "the next request to the model would bring %s to %s, and the budget is %s",
-		code, task.ValueOf(needed).Field(over[0]), task.ValueOf(budget).Field(over[0]))
+	stop := wire.Stopf(task.StatusBudgetExhausted, code, "%s would bring %s to %s, and the budget is %s",
+		next, code, task.ValueOf(needed).Field(over[0]), task.ValueOf(budget).Field(over[0]))
 	short := func(code task.Code) bool { return slices.Contains(over, string(code)) }
 	if short(task.CodeTokens) {
 		stop.Raise.Tokens = 2 * needed.Tokens

@@ -74,9 +74,9 @@ func (c *conversation) takeOwn(name string, args task.Value) error {
 	switch {
 	case name == task.ToolBlocked:
 		c.claim(task.Claim{Text: text})
-		c.halt(wire.Stopf(task.StatusBlocked, task.CodeAgentBlocked, "the model says that it cannot go on: %s", text))
+		c.halt(wire.Stopf(task.StatusBlocked, task.CodeAgentBlocked, "the %s says that it cannot go on: %s", c.brief.Proposer(), text))
 	case c.brief.Ask == nil:
-		c.halt(wire.Stopf(task.StatusBlocked, task.CodeNeedsPerson, "resume with a reason to answer the model, which asks: %s", text))
+		c.halt(wire.Stopf(task.StatusBlocked, task.CodeNeedsPerson, "resume with a reason to answer the %s, which asks: %s", c.brief.Proposer(), text))
 	default:
 		c.propose(wire.Move{Kind: wire.MoveAsk, Question: text})
 		return nil
@@ -164,11 +164,15 @@ func withFixed(chosen, fixed task.Value) (task.Value, error) {
 func identityOf(operation string, args task.Value) string {
 	fields, _ := args.Fields()
 	for name, value := range fields {
-		if slices.Contains([]string{"null", `""`, "[]", "{}"}, value.String()) {
+		if isEmpty(value) {
 			delete(fields, name)
 		}
 	}
 	return task.ValueOf([]task.Value{task.ValueOf(operation), task.ValueOf(fields)}).Digest()
+}
+
+func isEmpty(v task.Value) bool {
+	return slices.Contains([]string{"null", `""`, "[]", "{}"}, v.String())
 }
 
 // repeated gives the write whose result answers an identical call, or nil if
@@ -209,5 +213,9 @@ func (c *conversation) answer(text string, failed bool) {
 
 // note adds to what follows the results.
 func (c *conversation) note(text string) {
+	if c.brief.Outside {
+		c.Notice = strings.TrimSpace(c.Notice + "\n" + text)
+		return
+	}
 	c.last.Answer.Text = strings.TrimSpace(c.last.Answer.Text + "\n" + text)
 }

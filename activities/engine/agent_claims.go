@@ -74,14 +74,15 @@ func (c *conversation) hearChecks(report wire.Report) {
 		c.Refused, c.Rounds, c.Streak = true, c.Rounds+1, c.Streak+1
 	}
 	unmet := strings.Join(report.Unmet, "; ")
+	c.failedChecks = task.ClipText("These checks failed:\n"+strings.Join(slices.Concat(report.Unmet, report.Explained), "\n"), pageSize)
 	switch {
 	case c.Rounds >= c.task.Budget.SendsPerStep():
-		stop := wire.Stopf(task.StatusFailed, task.CodeCheckFailed, "the model's \"done\" was refused, and no attempt is left: %s", unmet)
+		stop := wire.Stopf(task.StatusFailed, task.CodeCheckFailed, "the %s's \"done\" was refused, and no attempt is left: %s", c.brief.Proposer(), unmet)
 		stop.Raise.Attempts = min(c.Rounds+task.DefaultAttempts, task.MaxAttempts)
 		c.halt(stop)
 	case c.Streak > task.MaxRepairRounds:
 		c.halt(wire.Stopf(task.StatusBlocked, task.CodeNeedsPerson, "%d rounds of repair did not pass the checks, so a person takes over: %s", task.MaxRepairRounds, unmet))
 	default:
-		c.answer("Not done. These checks failed:\n"+strings.Join(report.Unmet, "\n"), true)
+		c.answer("Not done. "+c.failedChecks, true)
 	}
 }

@@ -27,6 +27,8 @@ type toolResult struct {
 // hear takes in the workflow's report on the move at hand.
 func (c *conversation) hear(report wire.Report) error {
 	switch c.Move.Kind {
+	case wire.MoveListen:
+		return c.hearMove(*report.Move)
 	case wire.MoveWrite:
 		return c.hearWrite(report.Failure)
 	case wire.MoveAsk:

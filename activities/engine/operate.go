@@ -34,6 +34,10 @@ func (a *Activities) command(tx *ledger.Tx, namespace string, request task.Opera
 	switch request.Command {
 	case task.CommandRecord:
 		reply.Record, err = storedRecord(tx, ledger.Ref{Namespace: namespace, ID: request.ID})
+	case task.CommandMove:
+		if storable(request.Move) {
+			reply.Move, err = found(answerOf(request.Move).Get(tx, ledger.Ref{Namespace: namespace, ID: request.ID}))
+		}
 	case task.CommandListLetters:
 		var letters []*task.DeadLetter
 		letters, err = tx.Letters(namespace, request.All, task.MaxLetters)

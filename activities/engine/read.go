@@ -30,6 +30,8 @@ func (a *Activities) read(ctx context.Context, c caller, in wire.ReadInput) (out
 		err = a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
 			return ledger.ResultOf(in.Step).Put(tx, c.Ref, ledger.Result{Finding: out.Finding, Question: question, Seq: t.Seq})
 		})
+	} else if in.Explain {
+		out.Explanation = a.explain(in, out.Finding)
 	}
 	out.Finding, out.Stored = a.forHistory(in.Operation, out.Finding)
 	return out, err
@@ -70,6 +72,9 @@ func (a *Activities) keptResult(ctx context.Context, c caller, in wire.ReadInput
 			return err
 		}
 		used, err := tx.WrittenSince(c.Ref, wire.Item(in.Step), result.Seq, in.KeepForFinally)
+		if err == nil && !used {
+			used, err = anyBriefed(tx, c.Ref, in.KeepFor)
+		}
 		if used {
 			kept = result
 		}

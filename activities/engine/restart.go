@@ -83,6 +83,10 @@ func (o *opening) repin(tx *ledger.Tx, t *ledger.Task, pinned *task.Task) error 
 	if task.ValueOf(o.document) == task.ValueOf(pinned) {
 		return nil
 	}
+	if outside := pinned.OutsideSteps(0); len(outside) > 0 {
+		// Such an agent can often reach the file that holds its own checks and budget.
+		return invalidf(task.CodeContractChanged, "steps", "step %s has an outside agent, so the task stays as it was when it started; put it back, or start the task under a new ID", outside[0])
+	}
 	claimed, err := tx.ClaimedSteps(o.Ref)
 	if err != nil {
 		return err

@@ -38,8 +38,10 @@ type MoveKind string
 // The kinds of move.
 const (
 	MoveThink MoveKind = "think"
-	MoveRead  MoveKind = "read"
-	MoveWrite MoveKind = "write"
+	// MoveListen waits for an outside agent, where a model would think.
+	MoveListen MoveKind = "listen"
+	MoveRead   MoveKind = "read"
+	MoveWrite  MoveKind = "write"
 	// MoveCheck follows the model's word that it is done.
 	MoveCheck MoveKind = "check"
 	MoveAsk   MoveKind = "ask"
@@ -76,15 +78,18 @@ type AdvanceInput struct {
 	Report *Report `json:"report,omitempty"`
 }
 
-// Report is what came of a write, a check or a question.
+// Report is what came of a write, a check, a question or a wait for a move.
 type Report struct {
 	// Failure is why a write did not match.
 	Failure *Stop `json:"failure,omitempty"`
 	// Passed names the checks that held, and Unmet says why others did not.
 	Passed []string `json:"passed,omitempty"`
 	Unmet  []string `json:"unmet,omitempty"`
+	// Explained has what those checks read, for an outside agent.
+	Explained []string `json:"explained,omitempty"`
 	// Answer is a person's.
-	Answer *task.Approval `json:"answer,omitempty"`
+	Answer *task.Approval  `json:"answer,omitempty"`
+	Move   *task.AgentMove `json:"move,omitempty"`
 }
 
 // Advanced is the result of [OpenAgent] and [AdvanceAgent].
@@ -98,6 +103,16 @@ type Advanced struct {
 	Claims []task.Claim `json:"claims,omitempty"`
 	// Output is clipped for the record.
 	Output task.Value `json:"output,omitzero"`
+	// Assignment comes from [OpenAgent], if an outside agent has work to do.
+	Assignment *task.Assignment `json:"assignment,omitempty"`
+	Answered   *Answered        `json:"answered,omitempty"`
+}
+
+// Answered is what the sender of a move is told.
+type Answered struct {
+	task.AnsweredMove
+	// Refusal, in place of the answer, says that another move has this one's ID.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // JudgeInput is the input of [Judge].

@@ -32,6 +32,10 @@ type ReadInput struct {
 	Keep bool `json:"keep,omitempty"`
 	// KeepForFinally counts the writes of finally too.
 	KeepForFinally bool `json:"keep_for_finally,omitempty"`
+	// KeepFor names the outside agents that follow. Once one has begun, it may have written anything.
+	KeepFor []string `json:"keep_for,omitempty"`
+	// Explain asks for [Reading.Explanation].
+	Explain bool `json:"explain,omitempty"`
 }
 
 // Reading is the result of [Read].
@@ -43,6 +47,8 @@ type Reading struct {
 	Stored bool `json:"stored,omitempty"`
 	// Hopeless means that this read can never work.
 	Hopeless bool `json:"hopeless,omitempty"`
+	// Explanation shows an agent why the expectation is false.
+	Explanation string `json:"explanation,omitempty"`
 }
 
 // EvaluateInput is the input of [Evaluate].

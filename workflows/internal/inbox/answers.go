@@ -12,10 +12,13 @@ import (
 	"github.com/readback/readback/task"
 )
 
-// Listen sets up the status query and the confirm Update.
+// Listen sets up the queries and the Updates.
 func (in *Inbox) Listen(ctx workflow.Context) error {
 	err := workflow.SetQueryHandlerWithOptions(ctx, task.QueryStatus, func() (task.Record, error) { return in.Owner.Record(ctx), nil },
 		workflow.QueryHandlerOptions{Description: "The task's record so far."})
+	if err == nil {
+		err = in.Moves.listen(ctx)
+	}
 	if err != nil {
 		return err
 	}

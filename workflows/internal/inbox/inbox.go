@@ -32,6 +32,7 @@ type Inbox struct {
 
 	Queue           []*Message
 	Received, Wakes int
+	Moves           Moves
 	// Owner is nil before the run starts.
 	Owner Owner
 }
