@@ -16,6 +16,10 @@ const (
 	CommandRecord OperatorCommand = "record"
 	// CommandMove gives the answer that an outside agent's Move has had in task ID, if any.
 	CommandMove OperatorCommand = "move"
+	// CommandRecheck reads the writes and checks of completed task ID again, and changes nothing.
+	CommandRecheck OperatorCommand = "recheck"
+	// CommandObserved gives one [Page], from Offset, of what Step of task ID observed.
+	CommandObserved OperatorCommand = "observed"
 	// CommandListLetters gives up to [MaxLetters] open dead letters, or with All
 	// the closed ones too, newest first and without their values.
 	CommandListLetters OperatorCommand = "list_letters"
@@ -41,16 +45,35 @@ type OperatorRequest struct {
 	All     bool            `json:"all,omitempty"`
 	By      string          `json:"by,omitempty"`
 	Reason  string          `json:"reason,omitempty"`
+	Step    string          `json:"step,omitempty"`
+	Offset  int             `json:"offset,omitempty"`
 	Move    string          `json:"move,omitempty"`
 }
 
 // OperatorReply holds the part that the command asked for.
 type OperatorReply struct {
-	Record   *Record       `json:"record,omitempty"`
-	Letters  []DeadLetter  `json:"letters,omitempty"`
-	Circuits []Circuit     `json:"circuits,omitempty"`
-	Move     *AnsweredMove `json:"move,omitempty"`
+	Record   *Record      `json:"record,omitempty"`
+	Letters  []DeadLetter `json:"letters,omitempty"`
+	Circuits []Circuit    `json:"circuits,omitempty"`
+	// Finding is a match, or else the first read of a recheck that was none.
+	Finding *Finding      `json:"finding,omitempty"`
+	Page    *Page         `json:"page,omitempty"`
+	Move    *AnsweredMove `json:"move,omitempty"`
 }
+
+// MaxPageSize bounds the text of a [Page], in bytes.
+const MaxPageSize = 32 << 10
+
+// Page is a part of the JSON text of a value. Its numbers count bytes.
+type Page struct {
+	Text string `json:"text"`
+	// Next is the offset of the next page, or zero after the last.
+	Next int `json:"next_offset,omitempty"`
+	Size int `json:"size"`
+}
+
+// CallPrefix starts the ID of a task that `readback mcp` runs for one call.
+const CallPrefix = "mcp-"
 
 // DeadLetter is an ending, or a later drift, that needs a person.
 type DeadLetter struct {

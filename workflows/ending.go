@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"cmp"
+	"strings"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -105,7 +106,9 @@ func (e *ending) conclude(ctx workflow.Context, u *undo) wire.SaveInput {
 		record.Message += "; " + u.Left.Message
 		unfinished = cmp.Or(unfinished, u.Left.Step)
 	}
-	if record.NeedsHuman = stop.Status.NeedsHuman() || unfinished != "" && stop.Status != task.StatusAcceptedPartial; record.NeedsHuman {
+	// The caller of a read hears that it failed, and nothing is left for a person to put right.
+	answered := strings.HasPrefix(e.control.id(), task.CallPrefix) && e.control.contract().OnlyReads() && stop.Status != task.StatusConfirmationTimedOut
+	if record.NeedsHuman = stop.Status.NeedsHuman() && !answered || unfinished != "" && stop.Status != task.StatusAcceptedPartial; record.NeedsHuman {
 		record.NextAction = task.Nullable(e.report.nextAction(stop, u.Finished || u.Left != nil))
 	}
 

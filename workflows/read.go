@@ -58,13 +58,18 @@ func (s *steps) require(ctx workflow.Context, j job) *detour {
 // readUntil reads until the expectation is true or the step's settle has passed.
 func (s *steps) readUntil(ctx workflow.Context, name string, f frame, step task.Step, scope task.Scope, seen func(wire.Reading)) (wire.Reading, *detour) {
 	c := s.control
-	args, d := s.results.resolve(ctx, scope, "with", step.With)
-	if d != nil {
-		return wire.Reading{}, d
-	}
 	in := wire.ReadInput{
-		Pin: c.Pin, Step: name, Operation: step.Read, Args: args, Timeout: task.Duration(step.RequestTimeout()),
+		Pin: c.Pin, Step: name, Operation: step.Read, Timeout: task.Duration(step.RequestTimeout()),
 		Expect: step.Expect, Scope: scope.Only(task.UsesOfExpressions(step.Expect)), Keep: c.begun.Again && !f.check,
+	}
+	if uses := task.UsesOf(step.With); needsLedger(scope.Only(uses)) {
+		// The arguments may be too large for a history, as a snapshot of a tree is.
+		in.With, in.Scope = step.With, scope.Only(uses.And(task.UsesOfExpressions(step.Expect)))
+	} else {
+		var d *detour
+		if in.Args, d = s.results.resolve(ctx, scope, "with", step.With); d != nil {
+			return wire.Reading{}, d
+		}
 	}
 	in.KeepForFinally = in.Keep && (f.role == wire.RoleFinally || decidesFinally(c.contract(), step.ID))
 	if in.Explain = f.explained != nil; in.Keep && f.role == wire.RoleStep {

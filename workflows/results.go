@@ -73,13 +73,9 @@ func (r *results) holds(ctx workflow.Context, scope task.Scope, condition string
 
 // evaluate works here if it can, and in an activity if a result that it needs is in the ledger.
 func (r *results) evaluate(ctx workflow.Context, field string, in wire.EvaluateInput) (task.Value, *detour) {
-	stored := false
-	for _, id := range task.SortedKeys(in.Scope.Steps) {
-		stored = stored || in.Scope.Steps[id].Stored != ""
-	}
 	var out wire.Evaluated
 	var d *detour
-	if in.Pin = r.control.Pin; stored {
+	if in.Pin = r.control.Pin; needsLedger(in.Scope) {
 		out, d = callLocally(ctx, r.control, wire.Evaluate, in)
 	} else {
 		out = in.Evaluated()
@@ -88,4 +84,14 @@ func (r *results) evaluate(ctx workflow.Context, field string, in wire.EvaluateI
 		d = stopf(task.StatusFailed, task.CodeExpression, "%s: %s", field, out.Error)
 	}
 	return out.Value, d
+}
+
+// needsLedger reports whether one of a scope's results is in the ledger alone.
+func needsLedger(scope task.Scope) bool {
+	for _, id := range task.SortedKeys(scope.Steps) {
+		if scope.Steps[id].Stored != "" {
+			return true
+		}
+	}
+	return false
 }

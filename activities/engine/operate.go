@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"go.temporal.io/sdk/temporal"
 
@@ -18,7 +19,12 @@ func (a *Activities) operate(ctx context.Context, c caller, in wire.OperateInput
 		access = a.ledger.Update
 	}
 	err = ledger.ErrNotFound
-	if storable(in.ID) {
+	switch {
+	case !storable(in.ID + in.Step):
+	case in.Command == task.CommandRecheck:
+		reply.Finding = new(task.Finding)
+		*reply.Finding, err = a.recheck(ctx, ledger.Ref{Namespace: c.Namespace, ID: in.ID})
+	default:
 		err = access(ctx, func(tx *ledger.Tx) (err error) {
 			reply, err = a.command(tx, c.Namespace, in.OperatorRequest)
 			return err
@@ -38,6 +44,8 @@ func (a *Activities) command(tx *ledger.Tx, namespace string, request task.Opera
 		if storable(request.Move) {
 			reply.Move, err = found(answerOf(request.Move).Get(tx, ledger.Ref{Namespace: namespace, ID: request.ID}))
 		}
+	case task.CommandObserved:
+		reply.Page, err = a.observedPage(tx, ledger.Ref{Namespace: namespace, ID: request.ID}, request.Step, request.Offset)
 	case task.CommandListLetters:
 		var letters []*task.DeadLetter
 		letters, err = tx.Letters(namespace, request.All, task.MaxLetters)
@@ -83,4 +91,33 @@ func storedRecord(tx *ledger.Tx, ref ledger.Ref) (*task.Record, error) {
 		record.Outcome, record.StartedAt, record.Spent = task.Outcome{Status: t.Status}, t.StartedAt, t.Spent
 	}
 	return record, err
+}
+
+// observedPage gives a part of what a step observed, without the fields that its connection hides.
+func (a *Activities) observedPage(tx *ledger.Tx, ref ledger.Ref, name string, offset int) (*task.Page, error) {
+	record, err := storedRecord(tx, ref)
+	if err != nil {
+		return nil, err
+	}
+	result, err := storedResult(tx, ref, name)
+	if err != nil {
+		return nil, err
+	}
+	step, _ := record.Step(name)
+	op, known := a.registry.Operation(step.Operation)
+	if !known || step.Verification != task.VerdictMatched || result.Finding.Observed.IsZero() {
+		return nil, temporal.NewNonRetryableApplicationError(fmt.Sprintf("task %q keeps no result of a step %q", ref.ID, name), task.ErrorNotFound, nil)
+	}
+	text := result.Finding.Observed.Mask(op.Hide).String()
+	if offset < 0 || offset >= len(text) || !utf8.RuneStart(text[offset]) {
+		return nil, temporal.NewNonRetryableApplicationError(fmt.Sprintf("no page of these %d bytes starts at %d", len(text), offset), string(task.StatusInvalid), nil)
+	}
+	end := offset + task.MaxPageSize
+	if end >= len(text) {
+		return &task.Page{Text: text[offset:], Size: len(text)}, nil
+	}
+	for !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return &task.Page{Text: text[offset:end], Next: end, Size: len(text)}, nil
 }

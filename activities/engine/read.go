@@ -13,6 +13,12 @@ import (
 )
 
 func (a *Activities) read(ctx context.Context, c caller, in wire.ReadInput) (out wire.Reading, err error) {
+	in, failed, err := a.resolveArgs(ctx, c.Ref, in)
+	if err != nil {
+		return out, err
+	} else if failed != nil {
+		return wire.Reading{Finding: *failed, Hopeless: true}, nil
+	}
 	question := task.ValueOf([]string{in.Operation, in.Args.Digest(), in.Expect}).Digest()
 	if in.Keep {
 		if kept, err := a.keptResult(ctx, c, in, question); err != nil {
@@ -35,6 +41,23 @@ func (a *Activities) read(ctx context.Context, c caller, in wire.ReadInput) (out
 	}
 	out.Finding, out.Stored = a.forHistory(in.Operation, out.Finding)
 	return out, err
+}
+
+// resolveArgs turns a read's With, if it has one, into its Args. The finding says why it cannot.
+func (a *Activities) resolveArgs(ctx context.Context, ref ledger.Ref, in wire.ReadInput) (_ wire.ReadInput, failed *task.Finding, err error) {
+	if in.With.IsZero() {
+		return in, nil, nil
+	}
+	if in.Scope, err = a.hydrate(ctx, ref, in.Scope); err != nil {
+		return in, nil, err
+	}
+	var wrong error
+	if in.Args, wrong = in.Scope.Resolve(in.With); wrong != nil {
+		message := task.ClipText("with: "+wrong.Error(), wire.MaxShown)
+		failed = &task.Finding{Verdict: task.VerdictUnreadable, Code: string(task.CodeExpression), Message: message, At: a.now()}
+	}
+	in.Scope = in.Scope.Only(task.UsesOfExpressions(in.Expect))
+	return in, failed, nil
 }
 
 // inspect makes one read and holds it to its expectation. The finding is whole.

@@ -21,12 +21,14 @@ var (
 // ReadInput is the input of [Read].
 type ReadInput struct {
 	Pin
-	Step      string        `json:"step"`
-	Operation string        `json:"operation"`
-	Args      task.Value    `json:"args,omitzero"`
-	Expect    string        `json:"expect,omitempty"`
-	Scope     task.Scope    `json:"scope,omitzero"`
-	Timeout   task.Duration `json:"timeout"`
+	Step      string     `json:"step"`
+	Operation string     `json:"operation"`
+	Args      task.Value `json:"args,omitzero"`
+	// With is the template of Args, for the activity to resolve if it draws on a stored result.
+	With    task.Value    `json:"with,omitzero"`
+	Expect  string        `json:"expect,omitempty"`
+	Scope   task.Scope    `json:"scope,omitzero"`
+	Timeout task.Duration `json:"timeout"`
 	// Keep returns the step's earlier result, without reading, if a write has
 	// been made on the strength of it.
 	Keep bool `json:"keep,omitempty"`

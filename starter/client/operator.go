@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -24,6 +25,19 @@ func (c *Client) Stored(ctx context.Context, id string) (task.Record, error) {
 		return task.Record{}, err
 	}
 	return *reply.Record, nil
+}
+
+// Recheck reads a completed task's writes and checks back, and changes nothing.
+// The verdict is matched if all of them still hold.
+func (c *Client) Recheck(ctx context.Context, id string) (task.Finding, error) {
+	reply, err := c.operate(ctx, task.OperatorRequest{Command: task.CommandRecheck, ID: id})
+	return *cmp.Or(reply.Finding, &task.Finding{}), err
+}
+
+// Observed returns one page of what a step observed, of which a record keeps only the start.
+func (c *Client) Observed(ctx context.Context, id, step string, offset int) (task.Page, error) {
+	reply, err := c.operate(ctx, task.OperatorRequest{Command: task.CommandObserved, ID: id, Step: step, Offset: offset})
+	return *cmp.Or(reply.Page, &task.Page{}), err
 }
 
 // DeadLetters lists up to [task.MaxLetters] endings that need a person, newest

@@ -16,6 +16,8 @@ import (
 )
 
 const (
+	// callStep is the one step of an operation's task.
+	callStep    = "call"
 	keyArgument = "call_key"
 	keyHelp     = "Optional name for this intention, such as an order number. Calls with the same key, or with no key and the same " +
 		"arguments, have one effect between them. Never change it in order to retry."
@@ -27,7 +29,9 @@ type tool struct {
 	// schema describes the arguments, without the key.
 	schema   task.Value
 	readOnly bool
-	build    func(args task.Value) (task.Task, error)
+	// sets means that the tool only sets a value, so that doing it again doubles nothing.
+	sets  bool
+	build func(args task.Value) (task.Task, error)
 }
 
 var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}$`)
@@ -89,8 +93,9 @@ func offerable(op task.Operation) bool {
 func operationTool(catalog task.Catalog, op task.Operation) tool {
 	return tool{
 		name: task.Tool{Use: op.Name}.CallName(), description: op.Summary, schema: op.Schema, readOnly: op.Kind == task.KindRead,
+		sets: op.Traits.Sets && !op.Traits.Money,
 		build: func(args task.Value) (task.Task, error) {
-			step := task.Step{ID: "call", With: args.MapText(literal)}
+			step := task.Step{ID: callStep, With: args.MapText(literal)}
 			if op.Kind == task.KindRead {
 				step.Read = op.Name
 			} else {
@@ -120,6 +125,10 @@ func templateTool(name string, template task.Task) tool {
 	})
 	return tool{
 		name: name, description: cmp.Or(template.Goal, name), schema: schema,
+		// A template that asks a person or a judge keeps its ID, so that a repeat joins the question.
+		readOnly: template.Confirm == nil && !slices.ContainsFunc(slices.Concat(template.Steps, template.Accept, template.Finally), func(s task.Step) bool {
+			return s.Kind() != task.KindRead || s.Approve != nil
+		}),
 		build: func(args task.Value) (task.Task, error) {
 			filled := template
 			filled.Inputs, _ = args.Fields()
@@ -140,35 +149,39 @@ func typeOf(v task.Value) string {
 }
 
 func (t tool) describe() *mcp.Tool {
-	properties, _ := t.schema.Field("properties").Without().Fields()
-	for name, schema := range properties {
-		// The TypeScript client refuses the whole list for one schema that is spelled true.
-		properties[name] = schema.Without()
-	}
-	description := t.description + " Long values are clipped."
+	schema := strictSchema(t.schema)
 	if !t.readOnly {
-		description, properties[keyArgument] = t.description, task.ValueOf(map[string]string{"type": "string", "description": keyHelp})
+		key := task.ValueOf(map[string]any{"type": []string{"string", "null"}, "description": keyHelp})
+		properties, _ := schema.Field("properties").With(keyArgument, key).Fields()
+		schema = closedObject(properties)
 	}
 	return &mcp.Tool{
-		Name: t.name, Description: description,
-		InputSchema: t.schema.With("type", task.ValueOf("object")).With("properties", task.ValueOf(properties)),
+		Name: t.name, Description: t.description, InputSchema: schema,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.readOnly, IdempotentHint: true},
 	}
 }
 
-// taskFor gives the same call the same task ID, whichever process or session it comes through.
-func (t tool) taskFor(arguments []byte) (task.Task, error) {
-	parsed, err := task.ParseValue([]byte(cmp.Or(string(arguments), "{}")))
-	fields, ok := parsed.Fields()
-	if err != nil || !ok && !parsed.IsZero() {
-		return task.Task{}, errors.New("the arguments must be a JSON object")
+// argumentsOf reads the arguments of a call, in their strict form or their plain one.
+func argumentsOf(schema task.Value, raw []byte) (task.Value, error) {
+	parsed, err := task.ParseValue([]byte(cmp.Or(string(raw), "{}")))
+	if _, ok := parsed.Fields(); err != nil || !ok && !parsed.IsZero() {
+		return task.Value{}, errors.New("the arguments must be a JSON object")
 	}
-	key, ok := fields[keyArgument].Text()
-	if !ok && !fields[keyArgument].IsZero() {
-		return task.Task{}, fmt.Errorf("%s must be a string", keyArgument)
+	return plainArguments(schema, parsed)
+}
+
+// taskFor gives the same call the same task ID, whichever process or session it comes through.
+func (t tool) taskFor(arguments []byte) (contract task.Task, key string, err error) {
+	parsed, err := argumentsOf(t.schema, arguments)
+	if err != nil {
+		return contract, "", err
+	}
+	key, ok := parsed.Field(keyArgument).Text()
+	if !ok && !parsed.Field(keyArgument).IsZero() {
+		return contract, "", fmt.Errorf("%s must be a string", keyArgument)
 	}
 	args := parsed.Without(keyArgument)
-	contract, err := t.build(args)
+	contract, err = t.build(args)
 	if size := task.ValueOf(contract).Size(); err == nil && size > task.MaxTaskSize {
 		err = fmt.Errorf("the task would take %d bytes, and the limit is %d", size, task.MaxTaskSize)
 	}
@@ -180,6 +193,6 @@ func (t tool) taskFor(arguments []byte) (task.Task, error) {
 	case key != "":
 		identity = task.ValueOf(key)
 	}
-	contract.ID = idPrefix + t.name + "-" + identity.Digest()[:24]
-	return contract, err
+	contract.ID = task.CallPrefix + t.name + "-" + identity.Digest()[:24]
+	return contract, key, err
 }

@@ -1,0 +1,132 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sort"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/readback/readback/starter/client"
+	"github.com/readback/readback/task"
+)
+
+// runner runs each call as a task.
+type runner struct {
+	client *client.Client
+	wait   time.Duration
+}
+
+func (r runner) call(ctx context.Context, t tool, arguments []byte) *mcp.CallToolResult {
+	contract, key, err := t.taskFor(arguments)
+	if err != nil {
+		return failure("Nothing was sent: %v", err)
+	}
+	record, err := r.run(ctx, contract)
+	// A key names one intention. Without one, to set a value is to ask that it be so now.
+	again, first, round := t.sets && key == "", contract.ID, 1
+	if again && err == nil && record.Replayed {
+		if round, err = r.lastRound(ctx, first); err == nil && round > 1 {
+			contract.ID = roundID(first, round)
+			record, err = r.run(ctx, contract)
+		}
+	}
+	now := r.recheck(ctx, record)
+	if again && err == nil && changed(now) {
+		contract.ID = roundID(first, round+1)
+		record, err = r.run(ctx, contract)
+		now = r.recheck(ctx, record)
+	}
+	switch {
+	case errors.Is(err, client.ErrRunning), err == nil && record.Code == task.CodeContractChanged:
+		return r.taken(ctx, contract.ID, key)
+	case err != nil:
+		return failure("How task %s stands is unknown (%v). Make this same call again, with the same arguments: that cannot double it.", contract.ID, err)
+	case now.Verdict != task.VerdictMatched:
+		return outdated(record, now)
+	case contract.OnlyReads():
+		return r.reading(ctx, record)
+	case record.Status == task.StatusCompleted:
+		return receipt(record)
+	default:
+		return report(record)
+	}
+}
+
+// run starts a task or joins it. A call that joins is a repeat, like one that comes later.
+func (r runner) run(ctx context.Context, contract task.Task) (task.Record, error) {
+	starting, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	handle, err := r.client.Start(starting, contract)
+	if err != nil {
+		return task.Record{}, err
+	}
+	record, err := r.follow(ctx, contract.ID)
+	record.Replayed = record.Replayed || handle.Joined && record.Status == task.StatusCompleted && !contract.OnlyReads()
+	return record, err
+}
+
+// follow returns a task's final record, or the one that it has when the wait is over.
+func (r runner) follow(ctx context.Context, id string) (task.Record, error) {
+	waiting, cancel := context.WithTimeout(ctx, r.wait)
+	defer cancel()
+	if record, err := r.client.Wait(waiting, id); err == nil || errors.Is(err, client.ErrNotFound) {
+		return record, err
+	}
+	looking, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	return r.client.Status(looking, id)
+}
+
+// recheck says whether a replayed record is still true. Any other is as fresh as it can be.
+func (r runner) recheck(ctx context.Context, record task.Record) task.Finding {
+	if !record.Replayed {
+		return task.Finding{Verdict: task.VerdictMatched}
+	}
+	now, err := r.client.Recheck(ctx, record.TaskID)
+	if err != nil {
+		return task.Finding{Verdict: task.VerdictUnreadable, Message: err.Error()}
+	}
+	return now
+}
+
+func changed(f task.Finding) bool {
+	return f.Verdict == task.VerdictAbsent || f.Verdict == task.VerdictMismatch
+}
+
+// roundID names the task that sets a value for the nth time. Equal calls reach
+// the same round, and so share its write and its approval.
+func roundID(first string, n int) string { return fmt.Sprintf("%s-%d", first, n) }
+
+// lastRound finds the latest round. Rounds have no gaps, so it halves the range.
+func (r runner) lastRound(ctx context.Context, first string) (last int, err error) {
+	missing := func(n int) bool {
+		_, failed := r.client.Stored(ctx, roundID(first, n))
+		if failed != nil && !errors.Is(failed, client.ErrNotFound) {
+			err = failed
+		}
+		return failed != nil
+	}
+	for last = 1; !missing(2 * last); {
+		last *= 2
+	}
+	last += sort.Search(last-1, func(i int) bool { return missing(last + 1 + i) })
+	return last, err
+}
+
+// taken answers a call whose ID belongs to a task with other input.
+func (r runner) taken(ctx context.Context, id, key string) *mcp.CallToolResult {
+	earlier, err := r.client.Stored(ctx, id)
+	if err != nil {
+		earlier = task.NewRecord(id)
+	}
+	why := fmt.Sprintf("%s %q already names a call with other arguments", keyArgument, task.ClipText(key, 100))
+	if key == "" {
+		why = "the tool has changed since the same call was made"
+	}
+	refusal := task.NewRecord(id)
+	refusal.Outcome = task.Outcome{Status: task.StatusInvalid, Code: task.CodeContractChanged, Message: why}
+	return answer(false, fmt.Sprintf("This call sent nothing: %s, and that task is %s. %s", why, earlier.Status, wayOn(earlier)), task.ValueOf(refusal))
+}
