@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"testing"
@@ -29,4 +30,23 @@ accept:
 	k.Resume(task.Resume{}).Ends(task.StatusFailed, task.CodeCheckFailed)
 	require.NoError(t, os.Remove(stray))
 	k.Resume(task.Resume{}).Completes()
+}
+
+func TestASnapshotMayBeLargerThanAHistoryAllows(t *testing.T) {
+	t.Parallel()
+	w := harness.Running(t)
+	// Random names do not compress, so these pack to over 1 MiB.
+	for range 7000 {
+		var name string
+		for range 8 {
+			name += rand.Text()
+		}
+		require.NoError(t, os.WriteFile(filepath.Join(w.Files, name), nil, 0o600))
+	}
+	w.Start(`
+steps:
+  - {id: before, read: file.snapshot, timeout: 5m, expect: size(observed.packed) > 1048576}
+  - {id: edit, action: file.write, with: {path: notes.md, content: text}}
+accept:
+  - {id: tidy, read: file.changes, timeout: 5m, with: {since: "${steps.before.observed}", expected: [notes.md]}, expect: observed.ok}`).Completes()
 }

@@ -4,7 +4,8 @@ package task
 const (
 	// MaxTaskSize bounds the task itself.
 	MaxTaskSize = 1 << 20
-	// MaxArgsSize bounds the resolved arguments of one operation.
+	// MaxArgsSize bounds the resolved arguments of one operation. A read that
+	// is given earlier results may take up to MaxObservedSize.
 	MaxArgsSize = 1 << 20
 	// MaxObservedSize bounds the result of one read.
 	MaxObservedSize = 8 << 20

@@ -53,8 +53,12 @@ func markStatements(schema *jsonschema.Schema, args reflect.Type) {
 
 // Check holds arguments to the operation's type, its Validate method and its schema.
 func (op *Operation) Check(args task.Value) (Plan, error) {
-	if args.Size() > task.MaxArgsSize {
-		return Plan{}, fmt.Errorf("the arguments take %d bytes, and the limit is %d", args.Size(), task.MaxArgsSize)
+	limit := task.MaxArgsSize
+	if op.Kind == task.KindRead {
+		limit = task.MaxObservedSize // It may be given what an earlier read observed.
+	}
+	if args.Size() > limit {
+		return Plan{}, fmt.Errorf("the arguments take %d bytes, and the limit is %d", args.Size(), limit)
 	}
 	planned, err := op.plan(args)
 	if err != nil {

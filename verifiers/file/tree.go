@@ -1,17 +1,18 @@
 package file
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
-	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
-	"syscall"
-	"unicode/utf8"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -19,12 +20,18 @@ import (
 	"github.com/readback/readback/verifiers/evidence"
 )
 
-// maxSnapshotSize leaves room for a snapshot among the arguments of changes.
-const maxSnapshotSize = task.MaxArgsSize - 64<<10
+const (
+	// maxListedSize is the most JSON in which a snapshot lists its files. More is packed.
+	maxListedSize = task.MaxArgsSize - 64<<10
+	// maxPackedSize leaves room for a snapshot among the arguments of changes.
+	maxPackedSize   = task.MaxObservedSize - 1<<20
+	maxUnpackedSize = 64 << 20
+)
 
 // Tree holds the arguments of snapshot.
 type Tree struct {
-	Ignore []string `json:"ignore,omitempty" jsonschema:"patterns of files and directories to leave out; .git always is"`
+	Ignore         []string `json:"ignore,omitempty" jsonschema:"patterns of files and directories to leave out; .git always is"`
+	IncludeIgnored bool     `json:"include_ignored,omitempty" jsonschema:"also watch the files that .gitignore leaves out"`
 }
 
 // Validate refuses a malformed pattern.
@@ -34,7 +41,35 @@ func (t Tree) Validate() error { return validPatterns("ignore", t.Ignore) }
 type TreeSnapshot struct {
 	Tree
 	// Files maps each path to a digest of its content and kind.
-	Files map[string]string `json:"files"`
+	Files map[string]string `json:"files,omitzero"`
+	// Packed takes the place of Files in a large tree. It is their JSON, as gzip in base64.
+	Packed string `json:"packed,omitempty"`
+	// Gitignore holds the rules of each .gitignore as they were. Changes goes by
+	// these alone, so that no later rule can hide a file.
+	Gitignore map[string][]string `json:"gitignore,omitempty"`
+}
+
+func pack(files task.Value) string {
+	var packed bytes.Buffer
+	zip := gzip.NewWriter(&packed)
+	_, _ = io.WriteString(zip, files.String()) // A buffer takes everything.
+	_ = zip.Close()
+	return base64.StdEncoding.EncodeToString(packed.Bytes())
+}
+
+func (s TreeSnapshot) unpack() (files map[string]string, err error) {
+	if s.Files != nil {
+		return s.Files, nil
+	}
+	zip, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(s.Packed)))
+	var text []byte
+	if err == nil {
+		text, err = io.ReadAll(io.LimitReader(zip, maxUnpackedSize))
+	}
+	if err != nil || json.Unmarshal(text, &files) != nil || files == nil {
+		return nil, evidence.Errorf(evidence.Invalid, string(task.CodeInvalidArguments), "since: it is not what a snapshot observed")
+	}
+	return files, nil
 }
 
 // TreeChanges holds the arguments of changes.
@@ -64,32 +99,44 @@ func matchesAny(patterns []string, path string) bool {
 
 // Snapshot is the read snapshot.
 func (f Reader) Snapshot(ctx context.Context, tree Tree) (evidence.Object, error) {
-	files, err := f.walk(ctx, tree)
-	if err != nil {
+	w := walker{ignore: tree.Ignore, gitignore: map[string][]string{}, learns: !tree.IncludeIgnored}
+	if err := f.walk(ctx, &w); err != nil {
 		return evidence.Object{}, err
 	}
-	return treeObject(files, task.ValueOf(TreeSnapshot{Tree: tree, Files: files})), nil
+	snapshot, files := TreeSnapshot{Tree: tree, Files: w.files, Gitignore: w.gitignore}, task.ValueOf(w.files)
+	if files.Size() > maxListedSize {
+		snapshot.Files, snapshot.Packed = nil, pack(files)
+	}
+	if files.Size() > maxUnpackedSize || len(snapshot.Packed) > maxPackedSize {
+		return evidence.Object{}, treeTooLarge("the names and digests of %d files do not fit in a snapshot", len(w.files))
+	}
+	return treeObject(files, task.ValueOf(snapshot)), nil
 }
 
-func treeObject(files map[string]string, state task.Value) evidence.Object {
-	digest := task.ValueOf(files).Digest()
+func treeObject(files, state task.Value) evidence.Object {
+	digest := files.Digest()
 	return evidence.Object{Ref: "tree:" + digest[:12], Version: digest, State: state}
 }
 
 // Changes is the read changes. It is ok when every expected pattern matches a
 // file that was added, modified or removed, and no other file was.
 func (f Reader) Changes(ctx context.Context, c TreeChanges) (evidence.Object, error) {
-	now, err := f.walk(ctx, c.Since.Tree)
+	then, err := c.Since.unpack()
 	if err != nil {
 		return evidence.Object{}, err
 	}
+	w := walker{ignore: c.Since.Ignore, gitignore: c.Since.Gitignore}
+	if err := f.walk(ctx, &w); err != nil {
+		return evidence.Object{}, err
+	}
+	now := w.files
 	lists := map[string][]string{"added": {}, "modified": {}, "removed": {}, "missing": {}, "unexpected": {}}
 	add := func(list, path string) { lists[list] = append(lists[list], path) }
 	paths := maps.Clone(now)
-	maps.Copy(paths, c.Since.Files)
+	maps.Copy(paths, then)
 	var changed []string
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		switch before, after := c.Since.Files[path], now[path]; {
+		switch before, after := then[path], now[path]; {
 		case before == after:
 			continue
 		case before == "":
@@ -113,66 +160,5 @@ func (f Reader) Changes(ctx context.Context, c TreeChanges) (evidence.Object, er
 	for name, list := range lists {
 		state[name] = task.ValueOf(list)
 	}
-	return treeObject(now, task.ValueOf(state)), nil
-}
-
-// walk digests every file, or fails: a file that was skipped could have changed.
-func (f Reader) walk(ctx context.Context, tree Tree) (map[string]string, error) {
-	root, err := f.openRoot()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = root.Close() }()
-	files, size := map[string]string{}, 0
-	err = fs.WalkDir(root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		switch ignored := err == nil && path != "." && (entry.Name() == ".git" || matchesAny(tree.Ignore, path)); {
-		case ignored && entry.IsDir():
-			return fs.SkipDir
-		case ignored:
-			return nil
-		case err == nil && !utf8.ValidString(path):
-			return evidence.Errorf(evidence.Invalid, "bad_path", "the name %q is not UTF-8; rename or ignore it", path)
-		case err == nil && !entry.IsDir():
-			files[path], err = digestEntry(ctx, root, path, entry)
-			size += task.ValueOf(path).Size() + len(files[path]) + len(`:"",`)
-		}
-		if errors.Is(err, fs.ErrPermission) {
-			return Classify(FilePath{Path: path}, err)
-		} else if size > maxSnapshotSize {
-			return evidence.Errorf(evidence.Invalid, string(task.CodeTooLarge), "the names and digests of the first %d files fill the %d KiB of a snapshot; ignore more", len(files), maxSnapshotSize>>10)
-		}
-		return err
-	})
-	return files, err
-}
-
-// digestEntry covers a file's content and whether it is executable, or where a
-// link points. It follows no link and opens no device.
-func digestEntry(ctx context.Context, root *os.Root, path string, entry fs.DirEntry) (string, error) {
-	info, err := entry.Info()
-	if err != nil {
-		return "", err
-	}
-	hash := sha256.New()
-	_, _ = fmt.Fprintln(hash, uint32(info.Mode()&(fs.ModeType|0o100)))
-	switch {
-	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := root.Readlink(path)
-		if err != nil {
-			return "", err
-		}
-		_, _ = io.WriteString(hash, target)
-	case info.Mode().IsRegular():
-		file, err := root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-		if err != nil {
-			return "", err
-		}
-		defer func() { _ = file.Close() }()
-		// Closing the file ends the copy of a huge one.
-		defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-		if _, err := io.Copy(hash, file); err != nil {
-			return "", errors.Join(ctx.Err(), err)
-		}
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)[:16]), ctx.Err()
+	return treeObject(task.ValueOf(now), task.ValueOf(state)), nil
 }

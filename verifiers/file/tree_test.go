@@ -97,6 +97,16 @@ func TestTreeIsReadWholeOrNotAtAll(t *testing.T) {
 	for i := range 1600 {
 		tree.put(fmt.Sprint("big/", long, i), "")
 	}
+	check := file.TreeChanges{Since: tree.snapshot()}
+	require.NotEmpty(t, check.Since.Packed)
+	tree.put("a", "new")
+	assert.Contains(t, tree.changes(check), `"unexpected":["a"]`)
+	for _, packed := range []string{"", "?", check.Since.Packed[:len(check.Since.Packed)-8]} {
+		_, err = tree.Changes(t.Context(), file.TreeChanges{Since: file.TreeSnapshot{Packed: packed}})
+		require.ErrorContains(t, err, "not what a snapshot observed")
+	}
+
+	tree.put("big/.gitignore", strings.Repeat("rule\n", 110_000))
 	_, err = tree.Snapshot(t.Context(), file.Tree{})
 	require.ErrorContains(t, err, "ignore more")
 	assert.Len(t, tree.snapshot("big").Files, 1)
