@@ -19,15 +19,20 @@ const (
 	localTime = 5 * time.Second
 )
 
-func execute[In, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
+func execute[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
 	options.HeartbeatTimeout, options.Summary = heartbeat, summarise(options.Summary)
-	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), a.Name, in).Get(ctx, &out)
+	c := courierOf(ctx)
+	sent, err := c.send(ctx, a.Name, in)
+	if err != nil {
+		return out, err
+	}
+	err = c.receive(ctx, in.Pinned(), workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), a.Name, sent), false, &out)
 	return out, err
 }
 
 // executeWithRetries runs an activity that is safe to repeat, until it works.
 // Failures of a target are results, so an error here is about a worker or the ledger.
-func executeWithRetries[In, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, summary string, timeout time.Duration) (Out, error) {
+func executeWithRetries[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, summary string, timeout time.Duration) (Out, error) {
 	return execute(ctx, a, in, workflow.ActivityOptions{
 		Summary: summary, StartToCloseTimeout: timeout + ledgerTime,
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 10 * time.Second},
@@ -36,25 +41,32 @@ func executeWithRetries[In, Out any](ctx workflow.Context, a wire.Activity[In, O
 
 // executeLocally runs a short activity that changes no target. It tries this
 // worker first, which is cheap, and then any worker, in case this one is at fault.
-func executeLocally[In, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In) (out Out, err error) {
-	local := workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-		StartToCloseTimeout: localTime, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
-	})
-	err = workflow.ExecuteLocalActivity(local, a.Name, in).Get(ctx, &out)
-	if final, ok := errors.AsType[*temporal.ApplicationError](err); err == nil || ok && final.NonRetryable() {
-		return out, err
+func executeLocally[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In) (out Out, err error) {
+	if !courierOf(ctx).crowded() {
+		out, err = tryLocally(ctx, a, in)
+		if final, ok := errors.AsType[*temporal.ApplicationError](err); err == nil || ok && final.NonRetryable() {
+			return out, err
+		}
 	}
 	return executeWithRetries(ctx, a, in, "", ledgerTime)
 }
 
+func tryLocally[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In) (out Out, err error) {
+	local := workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		StartToCloseTimeout: localTime, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
+	})
+	err = courierOf(ctx).receive(ctx, in.Pinned(), workflow.ExecuteLocalActivity(local, a.Name, in), true, &out)
+	return out, err
+}
+
 // call is [executeWithRetries] for a task.
-func call[In, Out any](ctx workflow.Context, c *control, a wire.Activity[In, Out], in In, summary string, timeout time.Duration) (Out, *detour) {
+func call[In activityInput, Out any](ctx workflow.Context, c *control, a wire.Activity[In, Out], in In, summary string, timeout time.Duration) (Out, *detour) {
 	out, err := executeWithRetries(ctx, a, in, summary, timeout)
 	return out, c.detourFor(err)
 }
 
 // callLocally is [executeLocally] for a task.
-func callLocally[In, Out any](ctx workflow.Context, c *control, a wire.Activity[In, Out], in In) (Out, *detour) {
+func callLocally[In activityInput, Out any](ctx workflow.Context, c *control, a wire.Activity[In, Out], in In) (Out, *detour) {
 	out, err := executeLocally(ctx, a, in)
 	return out, c.detourFor(err)
 }

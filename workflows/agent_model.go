@@ -16,7 +16,7 @@ func modelTimeout(step task.Step) task.Duration {
 
 // consult asks a model until it answers. Tries that cost something are bounded
 // by budget.attempts, an outage by the step's settle, and throttling by time.
-func consult[In any](
+func consult[In activityInput](
 	ctx workflow.Context, c *control, role wire.Role, step task.Step, a wire.Activity[In, wire.Consulted], in In, summary string,
 ) (wire.Consulted, *detour) {
 	// Unlike a write, this request leaves nothing to read back, so a cancel may cut it short.

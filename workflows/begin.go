@@ -3,10 +3,12 @@ package workflows
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/readback/readback/internal/wire"
@@ -36,6 +38,9 @@ func (r *run) begin(ctx workflow.Context, input []byte) (task.Value, error) {
 	}
 	var err error
 	c.begun, err = executeLocally(ctx, wire.Begin, in)
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.Type() == wire.ErrorStale {
+		c.begun, err = executeLocally(ctx, wire.Begin, in) // A reset came between Begin and the loading of its result.
+	}
 	return handed.Continued, err
 }
 
@@ -88,7 +93,7 @@ func (r *run) startFromLedger(now time.Time) {
 	*r = run{Phase: phaseSteps, Control: control{
 		Pin: begun.Pin, Spent: begun.Spent, Timeline: newTimeline(now, begun.LastStamp),
 		Cancelled: begun.Halt != nil && begun.Halt.Status == task.StatusCancelled,
-		begun:     begun, info: old.info, outer: old.outer, inbox: old.inbox, countedTo: old.countedTo,
+		begun:     begun, info: old.info, outer: old.outer, inbox: old.inbox, courier: old.courier, countedTo: old.countedTo,
 	}}
 	r.connect()
 	r.Ending.Stop = cmp.Or(begun.Halt, begun.Undoing)
@@ -154,7 +159,7 @@ func (r *run) handOver(ctx workflow.Context) error {
 		}
 		// Anything that came during the save is not in the state yet.
 		if d == nil && received == c.inbox.Received && c.Cancelled == c.cancelled() && r.idle(ctx) {
-			return workflow.NewContinueAsNewError(ctx, task.WorkflowType, handover{Continued: handed})
+			return workflow.NewContinueAsNewError(ctx, task.WorkflowType, wire.Compact(handover{Continued: handed}))
 		}
 	}
 	r.Gates.withdraw(ctx, r.Gates.Questions...)

@@ -26,8 +26,9 @@ type control struct {
 	begun wire.Begun
 	info  *workflow.Info
 	// outer is the context that a cancel reaches.
-	outer workflow.Context
-	inbox *inbox.Inbox
+	outer   workflow.Context
+	inbox   *inbox.Inbox
+	courier courier
 	// countedTo is when Spent.Time was last brought up to date. It stands still while openRequests is not 0.
 	countedTo    time.Time
 	openRequests int
@@ -56,11 +57,13 @@ func (c *control) detourFor(err error) *detour {
 }
 
 // historyIsLong reports whether it is time to continue as new. The floor keeps
-// a run whose input alone is large from doing nothing else.
+// a run whose input alone is large from doing nothing else, and so does the
+// greater room for large values, which the next history would have to load again.
 func (c *control) historyIsLong() bool {
-	const floor, events, bytes = 100, 4000, 3 << 20
-	length := c.info.GetCurrentHistoryLength()
-	return length > events || length > floor && (c.info.GetCurrentHistorySize() > bytes || c.info.GetContinueAsNewSuggested())
+	const floor, events, bytes, bytesWithBulk = 100, 4000, 3 << 20, 16 << 20
+	length, size, bulk := c.info.GetCurrentHistoryLength(), c.info.GetCurrentHistorySize(), c.courier.bulk
+	suggested := c.info.GetContinueAsNewSuggested() && bulk < wire.MaxResult
+	return length > events || size > bytesWithBulk || length > floor && (size-bulk > bytes || suggested)
 }
 
 // mayStart is nil if something new may be started in the given role.

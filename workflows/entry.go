@@ -24,12 +24,13 @@ type entry struct {
 	Seen bool `json:"seen,omitempty"`
 }
 
-// weight is about what the entry adds to a record, in bytes.
+// weight is about what the entry adds to a record as Temporal encodes it, in bytes.
 func (e *entry) weight() int {
 	const fieldNames = 300
-	size := fieldNames + 2*len(e.ID) + len(e.IdempotencyKey) + 3*len(e.ResultRef) + len(e.Message) + e.Expected.Size() + e.Observed.Size() + e.Output.Size()
+	size := fieldNames + 2*wire.WeighText(e.ID) + wire.WeighText(e.IdempotencyKey) + 3*wire.WeighText(e.ResultRef) + wire.WeighText(e.Message) +
+		wire.WeighValue(e.Expected) + wire.WeighValue(e.Observed) + wire.WeighValue(e.Output)
 	if len(e.Diff)+len(e.Copies)+len(e.Claims) > 0 || e.Model != "" {
-		size = max(size, task.ValueOf(e.StepRecord).Size())
+		size = max(size, wire.WeighValue(task.ValueOf(e.StepRecord)))
 	}
 	return size
 }

@@ -19,6 +19,9 @@ type gates struct {
 	// Agreed is the latest person to approve anything.
 	Agreed *task.Authority `json:"agreed,omitempty"`
 
+	// turn is the step whose request is being made.
+	turn string
+
 	control *control
 	results *results
 	report  *reporter

@@ -19,6 +19,8 @@ type question struct {
 	// Digest tells the same question from another after continue-as-new.
 	Digest string         `json:"digest"`
 	Answer *task.Approval `json:"answer,omitempty"`
+	// Size is that of Shown, in bytes.
+	Size int `json:"size,omitempty"`
 
 	deadline workflow.Future
 	disarm   workflow.CancelFunc
@@ -26,16 +28,24 @@ type question struct {
 
 // open makes a request, or finds the same one that an earlier history left open.
 func (g *gates) open(ctx workflow.Context, a ask, needs []wire.Need) (*question, *detour) {
+	defer g.endTurn(a.step)
+	if d := g.takeTurn(ctx, a.step); d != nil {
+		return nil, d
+	}
 	q, d := g.compose(ctx, a, needs)
 	if d != nil {
 		return nil, d
 	}
+	q.Size = task.ValueOf(q.Shown).Size()
 	if at := slices.IndexFunc(g.Questions, func(open *question) bool { return open.Step == a.step }); at >= 0 {
 		if earlier := g.Questions[at]; earlier.Digest == q.Digest {
 			earlier.Shown = q.Shown
 			return earlier, nil
 		}
 		g.withdraw(ctx, g.Questions[at])
+	}
+	if d := g.awaitRoom(ctx, q.Size); d != nil {
+		return nil, d
 	}
 	// What changes from here on is somebody else's doing.
 	if d := g.proof.noteOwnChanges(ctx, wire.Item(a.step) != ""); d != nil {

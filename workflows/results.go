@@ -52,13 +52,20 @@ func (r *results) scope(f frame) task.Scope {
 
 // resolve evaluates the template in a field.
 func (r *results) resolve(ctx workflow.Context, scope task.Scope, field string, template task.Value) (task.Value, *detour) {
-	return r.evaluate(ctx, field, wire.EvaluateInput{Template: template, Scope: scope.Only(task.UsesOf(template))})
+	out, d := r.evaluate(ctx, field, wire.EvaluateInput{Template: template, Scope: scope.Only(task.UsesOf(template))})
+	return out.Value, d
+}
+
+// arguments evaluates a write's with. Large ones that are made in the ledger stay there.
+func (r *results) arguments(ctx workflow.Context, scope task.Scope, with task.Value) (task.Value, wire.Parcel, *detour) {
+	out, d := r.evaluate(ctx, "with", wire.EvaluateInput{Template: with, Scope: scope.Only(task.UsesOf(with)), Hold: true})
+	return out.Value, out.Held, d
 }
 
 // render evaluates a template whose result must be text.
 func (r *results) render(ctx workflow.Context, scope task.Scope, field, template string) (string, *detour) {
-	value, d := r.evaluate(ctx, field, wire.EvaluateInput{Text: template, Scope: scope.Only(task.UsesOf(task.ValueOf(template)))})
-	text, _ := value.Text()
+	out, d := r.evaluate(ctx, field, wire.EvaluateInput{Text: template, Scope: scope.Only(task.UsesOf(task.ValueOf(template)))})
+	text, _ := out.Value.Text()
 	return text, d
 }
 
@@ -67,12 +74,12 @@ func (r *results) holds(ctx workflow.Context, scope task.Scope, condition string
 	if condition == "" {
 		return true, nil
 	}
-	value, d := r.evaluate(ctx, "if", wire.EvaluateInput{Condition: condition, Scope: scope.Only(task.UsesOfExpressions(condition))})
-	return value == task.ValueOf(true), d
+	out, d := r.evaluate(ctx, "if", wire.EvaluateInput{Condition: condition, Scope: scope.Only(task.UsesOfExpressions(condition))})
+	return out.Value == task.ValueOf(true), d
 }
 
 // evaluate works here if it can, and in an activity if a result that it needs is in the ledger.
-func (r *results) evaluate(ctx workflow.Context, field string, in wire.EvaluateInput) (task.Value, *detour) {
+func (r *results) evaluate(ctx workflow.Context, field string, in wire.EvaluateInput) (wire.Evaluated, *detour) {
 	var out wire.Evaluated
 	var d *detour
 	if in.Pin = r.control.Pin; needsLedger(in.Scope) {
@@ -83,7 +90,7 @@ func (r *results) evaluate(ctx workflow.Context, field string, in wire.EvaluateI
 	if out.Error != "" {
 		d = stopf(task.StatusFailed, task.CodeExpression, "%s: %s", field, out.Error)
 	}
-	return out.Value, d
+	return out, d
 }
 
 // needsLedger reports whether one of a scope's results is in the ledger alone.

@@ -109,12 +109,23 @@ func (w *writing) consent() wire.Consent {
 }
 
 func (w *writing) askConsent(ctx workflow.Context, needs []wire.Need) *detour {
+	c, spec := w.writer.control, w.spec
+	if spec.HeldArgs != "" {
+		// People see the arguments themselves, and agree to the digest of those.
+		defer w.writer.gates.endTurn(w.name)
+		if d := w.writer.gates.takeTurn(ctx, w.name); d != nil {
+			return d
+		}
+		if d := c.detourFor(c.courier.open(ctx, c.Ledger, spec.HeldArgs, &spec.Args)); d != nil {
+			return d
+		}
+	}
 	request := ask{
 		step: w.name, question: fmt.Sprintf("Send %s for step %s?", w.spec.Operation, w.name),
-		scope: w.scope, shown: w.writer.report.soFar(), covers: w.spec.Covered(),
+		scope: w.scope, shown: w.writer.report.soFar(), covers: spec.Covered(),
 	}
-	request.scope.Args = w.spec.Args
-	request.shown.Operation, request.shown.Args = w.spec.Operation, w.spec.Args.Mask(w.writer.control.hiddenBy(w.spec.Operation))
+	request.scope.Args = spec.Args
+	request.shown.Operation, request.shown.Args = spec.Operation, spec.Args.Mask(c.hiddenBy(spec.Operation))
 	_, d := w.writer.gates.approve(ctx, request, needs...)
 	return d
 }

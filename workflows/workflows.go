@@ -46,6 +46,8 @@ func AgentTask(outer workflow.Context, input converter.RawValue) (task.Record, e
 	ctx, _ := workflow.NewDisconnectedContext(outer)
 	started := workflow.Now(ctx)
 	r := newRun(outer)
+	r.Control.courier.bulk = len(input.Payload().GetData())
+	ctx = workflow.WithValue(ctx, courierKey{}, &r.Control.courier)
 	handed, err := r.begin(ctx, input.Payload().GetData())
 	switch begun := r.Control.begun; {
 	case err != nil:

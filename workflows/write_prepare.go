@@ -55,7 +55,7 @@ func (w *writing) inherit(ctx workflow.Context, claimed wire.Spec) *detour {
 		if d.leadsTo(toNewHistory) {
 			return d
 		}
-		w.outdated = !wanted || d != nil || w.spec.Args != claimed.Args
+		w.outdated = !wanted || d != nil || !w.spec.SameArgs(claimed)
 	}
 	w.spec = claimed
 	return nil
@@ -84,7 +84,7 @@ func (w *writing) resolve(ctx workflow.Context) (d *detour) {
 	}
 	if w.args != nil {
 		w.spec.Args = *w.args
-	} else if w.spec.Args, d = results.resolve(ctx, scope, "with", step.With); d != nil {
+	} else if w.spec.Args, w.spec.HeldArgs, d = results.arguments(ctx, scope, step.With); d != nil {
 		return d
 	}
 	if step.Once != "" {

@@ -93,7 +93,7 @@ func (a *Activities) Register(w worker.ActivityRegistry) {
 	register(a, w, wire.Begin, a.begin)
 	register(a, w, wire.Save, a.save)
 	register(a, w, wire.Prove, a.prove)
-	register(a, w, wire.Recall, a.recall)
+	register(a, w, wire.Recall, a.recallHolding)
 	register(a, w, wire.EndWrite, a.endWrite)
 	register(a, w, wire.ListWrites, a.listWrites)
 	register(a, w, wire.NextUndo, a.nextUndo)
@@ -101,6 +101,8 @@ func (a *Activities) Register(w worker.ActivityRegistry) {
 	register(a, w, wire.PlanLoop, a.planLoop)
 	register(a, w, wire.ListItems, a.listItems)
 	register(a, w, wire.Operate, a.operate)
+	register(a, w, wire.Stash, a.stash)
+	register(a, w, wire.Fetch, a.fetch)
 
 	register(a, w, wire.OpenAudit, a.openAudit)
 	register(a, w, wire.AuditBatch, a.auditBatch)
@@ -120,20 +122,34 @@ type caller struct {
 	run string
 }
 
-// register wraps an activity in what all of them need: the ledger's pin and a heartbeat.
-func register[In interface{ Pinned() string }, Out any](
+// input is what every activity takes.
+type input interface {
+	Pinned() string
+	Packed() wire.Parcel
+}
+
+// register wraps an activity in what all of them need: the ledger's pin, a heartbeat, and parcels for what is large.
+func register[In input, Out any](
 	a *Activities, w worker.ActivityRegistry, as wire.Activity[In, Out], do func(context.Context, caller, In) (Out, error),
 ) {
-	w.RegisterActivityWithOptions(func(ctx context.Context, in In) (out Out, err error) {
+	w.RegisterActivityWithOptions(func(ctx context.Context, in In) (any, error) {
 		if pinned := in.Pinned(); pinned != "" && pinned != a.ledger.ID() {
-			return out, fmt.Errorf("this worker holds ledger %s, and the run began on ledger %s; give every worker of the task queue the same ledger", a.ledger.ID(), pinned)
+			return nil, fmt.Errorf("this worker holds ledger %s, and the run began on ledger %s; give every worker of the task queue the same ledger", a.ledger.ID(), pinned)
 		}
 		info := activity.GetInfo(ctx)
 		if info.HeartbeatTimeout > 0 {
 			defer keepAlive(ctx, info.HeartbeatTimeout/8)()
 		}
 		ref := ledger.Ref{Namespace: info.Namespace, ID: info.WorkflowExecution.ID}
-		return do(ctx, caller{Ref: ref, run: info.WorkflowExecution.RunID}, in)
+		c := caller{Ref: ref, run: info.WorkflowExecution.RunID}
+		if err := a.unpack(ctx, c, in.Packed(), &in); err != nil {
+			return nil, err
+		}
+		out, err := do(ctx, c, in)
+		if err != nil {
+			return nil, err
+		}
+		return a.deliver(ctx, c, out, info.IsLocalActivity)
 	}, activity.RegisterOptions{Name: as.Name})
 }
 

@@ -111,6 +111,9 @@ func (o *opening) open(tx *ledger.Tx) error {
 	}
 	if t.Run != o.run {
 		t.Run, t.Saves, t.Status = o.run, 0, task.StatusRunning
+		if err := tx.ForgetParcels(o.Ref, o.run); err != nil {
+			return err
+		}
 	}
 	if t.Engine == 0 {
 		if err := tx.FillColumns(o.Ref); err != nil {

@@ -110,7 +110,10 @@ func (a *Activities) evaluate(ctx context.Context, c caller, in wire.EvaluateInp
 	if in.Scope, err = a.hydrate(ctx, c.Ref, in.Scope); err != nil {
 		return out, err
 	}
-	return in.Evaluated(), nil
+	if out = in.Evaluated(); in.Hold {
+		err = hold(ctx, a, c, &out.Value, &out.Held)
+	}
+	return out, err
 }
 
 // hydrate fills in the results that the workflow left in the ledger. The scope

@@ -58,6 +58,9 @@ func (a *Activities) saveRecord(tx *ledger.Tx, c caller, t *ledger.Task, in wire
 		return err
 	}
 
+	if err := tx.ForgetParcels(c.Ref, ""); err != nil {
+		return err
+	}
 	// This ending takes the place of the earlier ones. Drift is for a person to close.
 	earlier, err := tx.OpenLetters(c.Ref)
 	if err != nil {

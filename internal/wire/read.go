@@ -61,6 +61,8 @@ type EvaluateInput struct {
 	Text      string     `json:"text,omitempty"`
 	Condition string     `json:"condition,omitempty"`
 	Scope     task.Scope `json:"scope"`
+	// Hold asks for a large result to be left in the ledger.
+	Hold bool `json:"hold,omitempty"`
 }
 
 // Evaluated evaluates over a scope that holds every result itself.
@@ -92,6 +94,8 @@ func (in EvaluateInput) Evaluated() Evaluated {
 type Evaluated struct {
 	Value task.Value `json:"value,omitzero"`
 	Error string     `json:"error,omitempty"`
+	// Held stands for a large Value.
+	Held Parcel `json:"held,omitempty"`
 }
 
 // PlanInput is the input of [PlanLoop].

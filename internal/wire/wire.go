@@ -18,7 +18,12 @@ type Activity[In, Out any] struct{ Name string }
 // worker that holds another ledger refuses the activity.
 type Pin struct {
 	Ledger string `json:"ledger,omitempty"`
+	// Parcel, if set, stands for the whole of a large input.
+	Parcel Parcel `json:"parcel,omitempty"`
 }
+
+// Packed returns the parcel that stands for the input, or nothing.
+func (p Pin) Packed() Parcel { return p.Parcel }
 
 // Pinned returns the ledger's ID, which is empty before a run has begun.
 func (p Pin) Pinned() string { return p.Ledger }

@@ -56,6 +56,10 @@ type Spec struct {
 	// Scope is what those three refer to.
 	Scope task.Scope `json:"scope,omitzero"`
 
+	// In a workflow, these stand for a large Args and a large Scope. No activity sees them set.
+	HeldArgs  Parcel `json:"held_args,omitempty"`
+	HeldScope Parcel `json:"held_scope,omitempty"`
+
 	// Transient means that the task itself will change the effect.
 	Transient bool `json:"transient,omitempty"`
 

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	sdk "go.temporal.io/sdk/client"
 
+	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
 )
 
@@ -74,7 +75,7 @@ func (c *Client) start(ctx context.Context, t task.Task, queue, goal string) (*H
 		EnableEagerStart:                         true,
 		StaticSummary:                            plainSummary(goal),
 		Memo:                                     map[string]any{task.MemoKey: task.Headline{Status: task.StatusRunning, Goal: goal}},
-	}, task.WorkflowType, input)
+	}, task.WorkflowType, wire.Compact(input))
 	if open, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
 		handle, err := c.join(ctx, t.ID, open.RunId, input)
 		if t.Resume != nil && errors.Is(err, ErrRunning) {

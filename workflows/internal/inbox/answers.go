@@ -6,15 +6,17 @@ import (
 	"strings"
 	"unicode"
 
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
 )
 
 // Listen sets up the queries and the Updates.
 func (in *Inbox) Listen(ctx workflow.Context) error {
-	err := workflow.SetQueryHandlerWithOptions(ctx, task.QueryStatus, func() (task.Record, error) { return in.Owner.Record(ctx), nil },
+	err := workflow.SetQueryHandlerWithOptions(ctx, task.QueryStatus, func() (any, error) { return fitted(in.Owner.Record(ctx)), nil },
 		workflow.QueryHandlerOptions{Description: "The task's record so far."})
 	if err == nil {
 		err = in.Moves.listen(ctx)
@@ -33,6 +35,17 @@ func (in *Inbox) Listen(ctx workflow.Context) error {
 			return refused(err)
 		},
 	})
+}
+
+// fitted makes a record one payload. What people are asked to approve stays
+// whole, so the steps give way if both do not fit.
+func fitted(record task.Record) any {
+	answer := wire.Compact(record)
+	if raw, ok := answer.(converter.RawValue); !ok || len(raw.Payload().GetData()) <= wire.MaxPayload {
+		return answer
+	}
+	record.Omitted, record.Steps = record.Omitted+len(record.Steps), []task.StepRecord{}
+	return wire.Compact(record)
 }
 
 func (in *Inbox) update(ctx workflow.Context, raw task.Value) (task.Approval, error) {
