@@ -33,6 +33,10 @@ func (o *opening) reopen(tx *ledger.Tx, t *ledger.Task, contract *task.Task) (er
 			return err
 		}
 	}
+	if o.hasContract() && o.resume != nil && len(contract.OutsideSteps(0)) > 0 {
+		// The agent could have put it there, and the command that starts the file would speak for a person.
+		return invalidf(task.CodeInvalidResume, "resume", "cannot come in the file of a task that has an outside agent; use `readback resume`")
+	}
 	if o.hasContract() {
 		if err := o.repin(tx, t, contract); err != nil {
 			return err

@@ -184,6 +184,7 @@ func TestAnAgentCannotMoveItsOwnGoal(t *testing.T) {
 	for old, edited := range map[string]string{"[code]": "[code, test.sh]", "attempts: 2": "attempts: 9"} {
 		a.Start(strings.Replace(codingTask, old, edited, 1)).Ends(task.StatusInvalid, task.CodeContractChanged)
 	}
+	a.Start(codingTask+"\nresume: {by: oncall, budget: {attempts: 9}}").Ends(task.StatusInvalid, task.CodeInvalidResume)
 	// A new snapshot would hold the edited test.
 	a.Start(codingTask)
 	answer := a.call(task.ToolDone, doneArgs)

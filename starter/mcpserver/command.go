@@ -2,18 +2,12 @@ package mcpserver
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
@@ -75,13 +69,7 @@ With neither --operation nor --template, every operation is offered.`,
 		if err != nil {
 			return err
 		}
-		if address != "" {
-			return serveHTTP(cmd, server, address)
-		}
-		if err := server.Run(cmd.Context(), &mcp.StdioTransport{}); cmd.Context().Err() == nil {
-			return err
-		}
-		return nil
+		return serve(cmd, server, address)
 	})
 	return cmd
 }
@@ -106,26 +94,25 @@ func readTemplates(files []string) (map[string]task.Task, error) {
 	return templates, nil
 }
 
-func serveHTTP(cmd *cobra.Command, server *mcp.Server, address string) error {
-	listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", address)
+// serve serves on standard input and output, or on an address, until the command is ended.
+func serve(cmd *cobra.Command, server *mcp.Server, address string) error {
+	ctx := cmd.Context()
+	if address == "" {
+		if err := server.Run(ctx, &mcp.StdioTransport{}); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	}
+	endpoint, err := listen(ctx, server, address, token())
 	if err != nil {
 		return err
 	}
-	want := sha256.Sum256([]byte(token()))
-	authenticate := auth.RequireBearerToken(func(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
-		if got := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			return nil, auth.ErrInvalidToken
-		}
-		return &auth.TokenInfo{}, nil
-	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})
-	// All state is in Temporal, so any replica can take any call.
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
-
-	web := &http.Server{Handler: authenticate(handler), ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
-	defer context.AfterFunc(cmd.Context(), func() { _ = web.Close() })()
-	cmd.PrintErrf("Serving MCP at http://%s/mcp\n", listener.Addr())
-	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	defer endpoint.Close()
+	cmd.PrintErrf("Serving MCP at %s\n", endpoint.URL)
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-endpoint.ended:
 		return err
 	}
-	return nil
 }

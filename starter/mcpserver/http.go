@@ -1,0 +1,55 @@
+package mcpserver
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// Endpoint is a server on streamable HTTP, for clients that send its Token as a bearer token.
+type Endpoint struct {
+	URL, Token string
+
+	web *http.Server
+	// ended gives the error with which serving stopped.
+	ended chan error
+}
+
+// ServeLoopback serves on a free port of this machine alone, with a new token. Close it when done.
+func ServeLoopback(ctx context.Context, server *mcp.Server) (*Endpoint, error) {
+	return listen(ctx, server, "127.0.0.1:0", rand.Text())
+}
+
+// Close stops serving, and drops the connections.
+func (e *Endpoint) Close() { _ = e.web.Close() }
+
+func listen(ctx context.Context, server *mcp.Server, address, token string) (*Endpoint, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	want := sha256.Sum256([]byte(token))
+	authenticate := auth.RequireBearerToken(func(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
+		if got := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			return nil, auth.ErrInvalidToken
+		}
+		return &auth.TokenInfo{}, nil
+	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})
+	// What has been done is in Temporal and the ledger, so a call needs no session.
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+
+	e := &Endpoint{
+		URL: fmt.Sprintf("http://%s/mcp", listener.Addr()), Token: token, ended: make(chan error, 1),
+		web: &http.Server{Handler: authenticate(handler), ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute},
+	}
+	go func() { e.ended <- e.web.Serve(listener) }()
+	return e, nil
+}
