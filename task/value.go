@@ -94,6 +94,16 @@ func (v *Value) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
+// canonicalMember is a member of a [Value], which is canonical already.
+type canonicalMember Value
+
+func (p *canonicalMember) UnmarshalJSON(data []byte) error {
+	if string(data) != "null" {
+		p.canonical = string(data)
+	}
+	return nil
+}
+
 // Decode stores v in the value that into points to. A field that into lacks is
 // an error, and numbers in untyped places stay [json.Number].
 func (v Value) Decode(into any) error {
@@ -112,9 +122,15 @@ func (v Value) Text() (string, bool) {
 
 // Fields returns the members of an object, or false for anything else.
 func (v Value) Fields() (map[string]Value, bool) {
-	var fields map[string]Value
-	ok := strings.HasPrefix(v.canonical, "{") && v.Decode(&fields) == nil
-	return fields, ok
+	var parts map[string]canonicalMember
+	if !strings.HasPrefix(v.canonical, "{") || v.Decode(&parts) != nil {
+		return nil, false
+	}
+	fields := make(map[string]Value, len(parts))
+	for name, p := range parts {
+		fields[name] = Value(p)
+	}
+	return fields, true
 }
 
 // Field returns one member of an object, or null.
