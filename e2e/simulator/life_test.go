@@ -173,6 +173,10 @@ func (l *life) end() {
 		l.Contract, l.last = run.Contract, run.Record
 	}
 	l.reach(scenario.AtEnding)
+	// One look at a completion that is only given again is enough.
+	for run.Record.Replayed && l.sequels < len(l.Life.Sequels) && (l.Life.Sequels[l.sequels].Resumes() || l.Life.Sequels[l.sequels].Kind == scenario.Restart) {
+		l.sequels++
+	}
 	if l.sequels < len(l.Life.Sequels) && run.Trouble == "" && run.Record.Code != "undone" {
 		sequel := l.Life.Sequels[l.sequels]
 		l.sequels++

@@ -48,7 +48,7 @@ func TestANumberAlwaysGivesTheSameHistory(t *testing.T) {
 	nonces := regexp.MustCompile(`(ask|answered)-[0-9a-f]{8}[^" ]*`)
 	for number := range 25 {
 		told := func(h *host) string {
-			return nonces.ReplaceAllString(describe(h.history(scenario.Generator().Example(number))), "")
+			return nonces.ReplaceAllString(describe(h.history(scenario.Numbered(number))), "")
 		}
 		require.Equal(t, told(one), told(other))
 	}

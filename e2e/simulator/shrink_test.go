@@ -20,7 +20,7 @@ import (
 // shrink makes a scenario as small as it can while it breaks the same rule, and describes the result.
 func (h *host) shrink(t *testing.T, number int, rule string) (example string) {
 	t.Helper()
-	smallest := scenario.Generator().Example(number)
+	smallest := scenario.Numbered(number)
 	breaks := func(s scenario.Scenario) bool {
 		history := h.history(s)
 		found := oracle.Judge(history)
@@ -37,7 +37,7 @@ func (h *host) shrink(t *testing.T, number int, rule string) (example string) {
 			require.NoError(t, flag.Set("rapid."+name, value))
 		}
 		rapid.Check(&quiet{T: t}, func(t *rapid.T) {
-			if breaks(scenario.Generator().Draw(t, "scenario")) {
+			if breaks(scenario.Generator(number).Draw(t, "scenario")) {
 				t.Fatal(rule)
 			}
 		})

@@ -33,9 +33,6 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// perSeed is more scenarios than any run has, so that no two seeds share one.
-const perSeed = 10_000_000
-
 // tally sums up the scenarios of a run.
 type tally struct {
 	sync.Mutex
@@ -49,7 +46,7 @@ type tally struct {
 func TestSimulator(t *testing.T) {
 	if *only != 0 {
 		h := newHost(t)
-		history := h.history(scenario.Generator().Example(*only))
+		history := h.history(scenario.Numbered(*only))
 		if breaks := oracle.Judge(history); len(breaks) > 0 {
 			t.Fatalf("BROKEN: %s\n%s", breaks[0].Rule, h.shrink(t, *only, breaks[0].Rule))
 		}
@@ -76,7 +73,7 @@ func TestSimulator(t *testing.T) {
 	least, rarest := sum.pairs.rarest()
 	t.Logf("seed %d: %d tasks in %d scenarios, with %d runs and %d requests, at %.0f tasks a second",
 		*seed, sum.tasks, sum.drawn, sum.runs, sum.sends, float64(sum.tasks)/time.Since(began).Seconds())
-	t.Logf("endings: %v; %d tasks met no trouble and had to complete", sum.endings, sum.calm)
+	t.Logf("endings: %v; %d runs had nothing in their way, and had to complete", sum.endings, sum.calm)
 	t.Logf("features: %s", sum.pairs)
 	t.Logf("each of the %d pairs of features met %d times or more; the rarest are %s", len(features)*(len(features)-1)/2, least, rarest[:min(len(rarest), 30)])
 	for _, rule := range slices.Sorted(maps.Keys(sum.broken)) {
@@ -97,26 +94,23 @@ func (sum *tally) draw() (number int, s scenario.Scenario, ok bool) {
 		return 0, s, false
 	}
 	sum.drawn++
-	number = *seed*perSeed + sum.drawn
-	s = scenario.Generator().Example(number)
+	number = *seed*scenario.PerSeed + sum.drawn
+	s = scenario.Numbered(number)
 	sum.tasks += len(s.Tasks)
 	return number, s, true
 }
 
 func (sum *tally) add(number int, h oracle.History) {
-	breaks, m := oracle.Judge(h), featuresOf(h)
+	breaks, due, m := oracle.Judge(h), oracle.Due(h), featuresOf(h)
 	sum.Lock()
 	defer sum.Unlock()
 	sum.pairs.add(m)
-	sum.runs, sum.sends = sum.runs+len(h.Runs), sum.sends+len(h.Sends)
+	sum.runs, sum.sends, sum.calm = sum.runs+len(h.Runs), sum.sends+len(h.Sends), sum.calm+due
 	for _, run := range h.Runs {
 		if run.Record.Status == "" {
 			sum.endings["terminated"]++
 		} else {
 			sum.endings[run.Record.Status]++
-		}
-		if oracle.Due(h, run) {
-			sum.calm++
 		}
 	}
 	for _, b := range breaks {

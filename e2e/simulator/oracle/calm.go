@@ -8,25 +8,73 @@ import (
 	"github.com/readback/readback/e2e/simulator/world"
 )
 
-// calm holds a first run that nothing disturbed to completing, if a plain reading of its contract does.
+// calm holds a run to completing if nothing stands in its way, and a plain reading of its contract completes.
 func (j *judge) calm(run *Run) {
-	if run.Record.Status != completed && Due(j.History, run) {
-		j.broke("a task that met no trouble did not complete", run, "%s (%s): %s", run.Record.Status, run.Record.Code, run.Record.Message)
+	if run.Record.Status != completed && j.due(run) {
+		rule := "a task that met no trouble did not complete"
+		if run.Sequel.Kind != "" {
+			rule = "a task whose trouble is over did not complete"
+		}
+		j.broke(rule, run, "%s (%s): %s", run.Record.Status, run.Record.Code, run.Record.Message)
 	}
 }
 
-// Due reports whether a run has no excuse for any ending but completed.
-func Due(h History, run *Run) bool {
-	disturbed := run.Sequel.Kind != "" ||
-		slices.ContainsFunc(run.Mishaps, func(m Mishap) bool { return m.Kind != scenario.ContinueAsNew }) ||
+// Due counts the runs that have no excuse for any ending but completed.
+func Due(h History) (count int) {
+	j := newJudge(h)
+	for _, run := range h.Runs {
+		if j.due(run) {
+			count++
+		}
+	}
+	return count
+}
+
+func (j *judge) due(run *Run) bool {
+	disturbed := run.Sequel.Kind != "" && !j.cleanSlate(run) ||
+		slices.ContainsFunc(run.Mishaps, func(m Mishap) bool { return m.Kind == scenario.Cancel || m.Kind == scenario.Terminate }) ||
 		slices.ContainsFunc(run.Requests, func(r *Request) bool { return r.Planned != scenario.Approve && r.Planned != scenario.ApproveByUpdate }) ||
-		slices.ContainsFunc(h.Sends, func(s *world.Send) bool { return s.Seq < run.End && (s.Task != run.Task || s.Fault.Kind != "") }) ||
-		slices.ContainsFunc(h.Changes, func(c world.Change) bool { return c.Seq < run.End && c.Meddled })
-	if disturbed {
+		slices.ContainsFunc(j.sends, func(s send) bool { return s.Seq < run.End && (s.Task != run.Task || !j.harmless(s, run)) }) ||
+		slices.ContainsFunc(j.Changes, func(c world.Change) bool { return c.Seq < run.End && c.Meddled })
+	r := rehearsal{History: j.History, contract: run.Contract, start: j.born(run), cells: map[string]world.Object{}, seen: map[string]world.Object{}}
+	return !disturbed && r.completes()
+}
+
+// harmless reports whether a request's fault is one that a run must get over by itself.
+func (j *judge) harmless(s send, run *Run) bool {
+	switch s.Fault.Kind {
+	case "", world.Throttle:
+		return true
+	case world.LostReply, world.ErrorAfterCommit, world.DieAfter:
+		return s.Op.Sets() || !j.wasSo(s)
+	case world.LateCommit, world.ReadLag:
+		return !s.Fault.Long && !j.wasSo(s)
+	case world.Slow, world.Outage:
+		return !s.Fault.Long
+	case world.Refuse, world.Deny:
+		// It stopped an earlier run, and an attempt is left.
+		return s.run != run && s.Outcome.NoEffect() && run.Contract.Budget.Attempts == 0 && len(j.sendsOf(s.Task, s.Step, run.Start)) < defaultAttempts
+	default:
 		return false
 	}
-	r := rehearsal{History: h, contract: run.Contract, start: run.Start, cells: map[string]world.Object{}, seen: map[string]world.Object{}}
-	return r.completes()
+}
+
+// cleanSlate reports whether a later run only has to finish what the earlier ones began.
+func (j *judge) cleanSlate(run *Run) bool {
+	runs := append(j.before(run), run)
+	halted := false
+	for _, other := range runs {
+		resume := other.Resume
+		if string(other.Contract.File()) != string(run.Contract.File()) || other.Sequel.Kind == scenario.Cron ||
+			resume != nil && (resume.Drop != nil || resume.Resolve != nil || resume.AcceptPartial || resume.Stop || !j.mayResume(resume.By)) {
+			return false
+		}
+		halted = halted && resume == nil || other != run && slices.Contains([]string{"", "cancelled", "rejected"}, other.Record.Status)
+	}
+	// An undo and a finally step change the world, and an agent has been told of its refusals.
+	return !halted && !run.Contract.Undo && len(run.Contract.Finally) == 0 && !slices.ContainsFunc(j.sends, func(s send) bool {
+		return s.root.Agent != nil && s.Outcome.NoEffect() || s.root.Loop != nil && s.step.Write != nil && s.step.Write.Require != nil
+	})
 }
 
 // rehearsal walks a contract through a world where nothing goes wrong. Each of
@@ -78,8 +126,8 @@ func (r *rehearsal) step(step scenario.Step, item int) bool {
 	case step.Agent != nil:
 		return r.agent(*step.Agent)
 	case step.Loop != nil:
-		// Items that run at once could meet a precondition in any order.
-		if step.Loop.Concurrency > 1 && slices.ContainsFunc(step.Loop.Steps, func(s scenario.Step) bool { return s.Write.Require != nil }) {
+		// Items that run at once could meet a read in any order.
+		if step.Loop.Concurrency > 1 && slices.ContainsFunc(step.Loop.Steps, func(s scenario.Step) bool { return s.Read != nil || s.Write.Require != nil }) {
 			return false
 		}
 		for item := 1; item <= step.Loop.Items; item++ {

@@ -19,15 +19,12 @@ type Break struct {
 
 // Judge holds a history to every rule.
 func Judge(h History) []Break {
-	j := &judge{History: h}
+	j := newJudge(h)
 	for _, run := range h.Runs {
 		if run.Sequel.Kind == "" && run.Record.Status == invalid {
 			j.broke("a valid task is invalid", run, "%s", run.Record.Message)
 			return j.breaks
 		}
-	}
-	for _, s := range h.Sends {
-		j.sends = append(j.sends, j.place(s))
 	}
 	for _, s := range j.sends {
 		j.allowed(s)
@@ -56,6 +53,14 @@ type judge struct {
 	History
 	sends  []send
 	breaks []Break
+}
+
+func newJudge(h History) *judge {
+	j := &judge{History: h}
+	for _, s := range h.Sends {
+		j.sends = append(j.sends, j.place(s))
+	}
+	return j
 }
 
 func (j *judge) broke(rule string, run *Run, format string, args ...any) {

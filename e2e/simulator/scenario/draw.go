@@ -11,10 +11,22 @@ import (
 	"github.com/readback/readback/e2e/simulator/world"
 )
 
-// Generator draws scenarios.
-func Generator() *rapid.Generator[Scenario] {
+// PerSeed is more scenarios than any run has. Those of a seed have the numbers from seed * PerSeed on.
+const PerSeed = 10_000_000
+
+// Numbered is the scenario with a given number.
+func Numbered(number int) Scenario { return Generator(number).Example(number) }
+
+// Generator draws a scenario, and gives the one with this number if rapid has the number as its seed.
+func Generator(number int) *rapid.Generator[Scenario] {
+	// A storm costs as much as eight other scenarios. A short run needs many for all features to meet.
+	storms := 15
+	if number%PerSeed > 1000 {
+		storms = 4
+	}
 	return rapid.Custom(func(t *rapid.T) Scenario {
 		g := generator{dice: &dice{t}, cells: map[string]world.Object{}, favoured: map[trait]bool{}}
+		g.storm = g.chance(storms)
 		return g.scenario()
 	})
 }
@@ -80,7 +92,6 @@ func (g *generator) often(t trait) bool {
 }
 
 func (g *generator) scenario() Scenario {
-	g.storm = g.chance(13)
 	for t := range traits {
 		g.favoured[t] = g.chance(33) || g.storm
 	}

@@ -186,12 +186,21 @@ func (a *author) decided() []Step {
 func (a *author) loop() (steps []Step) {
 	loop := &Loop{Items: 1 + a.below(3), Concurrency: oneOf(a.dice, 0, 0, 2, 3), Continue: a.chance(35)}
 	for range 1 + a.below(4)/3 {
-		fed := a.fed(a.write(a.call(true), true))
+		step := a.write(a.call(true), true)
+		if step.Write.Op.Money() && a.chance(20) {
+			// No request for the whole loop can show this amount.
+			step.Write.AmountFrom = a.id()
+			loop.Steps = append(loop.Steps, Step{ID: step.Write.AmountFrom, Read: &Read{Connection: "db", Name: "c1"}}, step)
+			continue
+		}
+		fed := a.fed(step)
 		steps, loop.Steps = append(steps, fed[:len(fed)-1]...), append(loop.Steps, fed[len(fed)-1])
 	}
 	for item := 1; item <= loop.Items; item++ {
 		for _, step := range loop.Steps {
-			a.expect(step.Write.For(item).Call)
+			if step.Write != nil {
+				a.expect(step.Write.For(item).Call)
+			}
 		}
 	}
 	step := Step{ID: a.id(), Loop: loop}
