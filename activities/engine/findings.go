@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
@@ -118,13 +119,17 @@ func (k *findings) keepSeen(w *ledger.Write, f task.Finding) error {
 }
 
 func (k *findings) keepDoubt(w *ledger.Write, f task.Finding) (err error) {
+	lastRead := w.Stamp
+	if w.Finding().Verdict == task.VerdictUnreadable {
+		lastRead = w.HeldAt
+	}
 	w.Doubt, w.Repaired = &f, false
 	// A trace that shows up late takes back the conclusion that there was none.
 	w.LeftNoEffect = w.LeftNoEffect && (w.Adopted != nil || f.Verdict == task.VerdictAbsent || f.Verdict == task.VerdictUnreadable || f.Unchanged)
 	switch {
 	case !differs(f):
 	case w.Proof != nil:
-		err = k.keepChange(w, f)
+		err = k.keepChange(w, f, lastRead)
 	case w.Ended != nil && w.Ended.Status == task.StatusFailed && w.Stands():
 		w.Repaired, err = k.own.repaired(k.tx, w, f)
 	}
@@ -144,20 +149,25 @@ func changeOf(w *ledger.Write) *wire.Change {
 	return w.Change
 }
 
-func (k *findings) keepChange(w *ledger.Write, f task.Finding) error {
+func (k *findings) keepChange(w *ledger.Write, f task.Finding, lastRead time.Time) error {
 	change := wire.Change{Seen: fingerprint(f), SeenAt: f.At}
 	by, err := k.own.overwriter(k.tx, w, f)
 	switch earlier := w.Change; {
 	case err != nil:
 	case earlier != nil && earlier.Seen == change.Seen:
 		// Whose doing it is was decided when it was first seen.
-		change.By, change.SeenAt = cmp.Or(by, earlier.By), earlier.SeenAt
+		change.By, change.Explained, change.SeenAt = cmp.Or(by, earlier.By), earlier.Explained, earlier.SeenAt
 	case by != "":
 		change.By = by
 	default:
-		change.By, err = k.own.suspect(k.tx, w, f.Verdict, k.stamps.OwnChangesNoted)
+		var other *ledger.Write
+		other, err = k.own.suspect(k.tx, w, f.Verdict, k.stamps.OwnChangesNoted)
+		// A restart lets it explain a change that came later than a read of its work. An undo must not take that for the task's own.
+		if change.Explained = other != nil; change.Explained && (other.LandedAt.IsZero() || lastRead.Before(other.LandedAt)) {
+			change.By = other.Key.Step
+		}
 	}
-	change.Explained = change.By != "" || w.Transient
+	change.Explained = change.Explained || change.By != "" || w.Transient
 	change.Allowed = task.Change{
 		Traits: w.Traits, Finding: f, Explained: change.Explained, WritesAreEndpoint: !k.task.HasChecks,
 		AfterPerson: k.task.Engine == 0 || w.HeldAt.Before(k.stamps.PersonWait),

@@ -87,21 +87,21 @@ func covers(other, w *ledger.Write, path string) bool {
 	})
 }
 
-// suspect names a later write on w's connection, not yet accounted for at the
+// suspect gives a later write on w's connection, not yet accounted for at the
 // given stamp, that may have changed w without saying so. Any generic write may
 // have. If w itself is generic, so may a write that sets a value.
-func (o *ownChanges) suspect(tx *ledger.Tx, w *ledger.Write, verdict task.Verdict, noted time.Time) (string, error) {
+func (o *ownChanges) suspect(tx *ledger.Tx, w *ledger.Write, verdict task.Verdict, noted time.Time) (*ledger.Write, error) {
 	if o.latest == nil {
 		latest, err := tx.LatestByConnection(w.Ref(), noted)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		o.latest = &latest
 	}
 	for _, other := range *o.latest {
 		if other.Seq > w.Seq && other.Connection() == w.Connection() && (other.Traits.Generic || w.Traits.Generic && verdict == task.VerdictMismatch) {
-			return other.Key.Step, nil
+			return other, nil
 		}
 	}
-	return "", nil
+	return nil, nil //nolint:nilnil // There is none.
 }

@@ -95,7 +95,7 @@ type Change struct {
 	Allowed bool `json:"allowed,omitempty"`
 	// By names the task's own later write that made the change, if one did.
 	By string `json:"by,omitempty"`
-	// Explained means that there is such a write, or that the step is transient.
+	// Explained means that there is or may be such a write, or that the step is transient.
 	Explained bool `json:"explained,omitempty"`
 	// Seen is a digest of what was found, first at SeenAt.
 	Seen   string    `json:"seen"`
