@@ -189,9 +189,15 @@ func (j *judge) copies(sends []send, at world.Seq) []send {
 	return slices.DeleteFunc(slices.Clone(sends), func(s send) bool { return !j.stands(s, at) })
 }
 
-// wasSo reports whether a write whose read-back does not use its key was true before its first request.
+// wasSo reports whether a write whose read-back does not use its key was
+// true before the first of its requests that could have had an effect.
 func (j *judge) wasSo(s send) bool {
-	first := j.opener(s)
+	var first send
+	for _, other := range j.sends {
+		if other.Key == s.Key && other.Seq <= s.Seq && (first.Send == nil || first.Outcome.NoEffect()) {
+			first = other
+		}
+	}
 	return (s.Op.Keyless() || s.Op.Sets()) && !first.Blind && j.shows(s.Call, nil, first.Before)
 }
 
