@@ -13,6 +13,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	sdk "go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/proto"
 
@@ -169,7 +172,7 @@ const writeEach = `
 func TestFiftyLargeWritesAtOnce(t *testing.T) {
 	for _, source := range []string{"steps.page.observed.content", "inputs.text"} {
 		t.Run(source, func(t *testing.T) {
-			w, page := running(t), html(100_000)
+			w, page := running(t), strings.Repeat("x", 100_000)
 			w.put("page.html", page)
 			k := w.start(readPage+strings.Replace(writeEach, "SOURCE", source, 1), map[string]any{"numbers": numbers(50), "text": page})
 			k.Completes()
@@ -225,8 +228,46 @@ confirm: {}`, nil)
 	assert.Zero(t, w.parcels())
 }
 
+func TestALargeRequestOutlivesItsHistory(t *testing.T) {
+	w, page := running(t), html(725_000)
+	w.put("page.html", page)
+	k := w.start(copyPage+"    approve: {}", nil)
+	request := k.Request("copy")
+	for range 110 {
+		k.Signal(task.SignalWake, strings.Repeat("x", 30_000))
+	}
+	k.Await("the request in a new history", func(r task.Record) bool {
+		return len(k.Histories()) > 1 && len(r.Pending) == 1 && r.Pending[0].Shown.Args == request.Shown.Args
+	})
+	k.Answer(request, task.DecisionApprove).Completes()
+	w.holds("copy.html", page)
+	assert.Len(t, k.Histories(), 2)
+	assert.Zero(t, w.parcels())
+}
+
+func TestAResetNeedsNoParcelOfTheEarlierRun(t *testing.T) {
+	w, text := running(t), html(20_000)
+	k := w.start(strings.Replace(writeInput, ", approve: {}", "", 1), map[string]any{"text": text})
+	k.Completes()
+	require.Contains(t, k.Activities(), wire.Fetch.Name)
+	first, err := w.Server.Client.DescribeWorkflow(t.Context(), k.ID, "")
+	require.NoError(t, err)
+	for _, event := range k.Histories()[0] {
+		if event.GetEventType() != enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
+			continue
+		}
+		_, err := w.Server.Client.ResetWorkflowExecution(t.Context(), &workflowservice.ResetWorkflowExecutionRequest{
+			Namespace: w.Server.Namespace, Reason: "a test", WorkflowTaskFinishEventId: event.GetEventId(),
+			WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: k.ID, RunId: first.WorkflowExecution.RunID},
+		})
+		require.NoError(t, err)
+		copied, _ := k.Completes().Step("copy")
+		assert.Equal(t, 1, copied.Sends)
+	}
+}
+
 func TestFiftyLargeRequestsTakeTurns(t *testing.T) {
-	w, page := running(t), html(60_000)
+	w, page := running(t), strings.Repeat("x", 50_000)
 	w.put("page.html", page)
 	k := w.start(readPage+strings.Replace(writeEach, "SOURCE", "steps.page.observed.content", 1)+"        approve: {}", map[string]any{"numbers": numbers(50)})
 	answered := map[string]bool{}
