@@ -87,6 +87,11 @@ func (w *writer) write(ctx workflow.Context, j job) (achievement, *detour) {
 			return skipped(), d
 		}
 		if move, d = one.drive(ctx, move); d == nil && move.Action == task.ActionRenew {
+			if one.name != j.name {
+				// Another ending's write has been given up, so this ending makes its own.
+				w.report.Journal.setState(one.name, task.StepStopped)
+				w.report.Journal.open(j.name, j.step, j.role)
+			}
 			continue
 		}
 		if d == nil || d.leadsTo(toEnding) {
