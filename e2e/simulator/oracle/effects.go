@@ -130,13 +130,15 @@ func (j *judge) asLeft(s send, at world.Seq) bool {
 	if s.Op.Creates() {
 		return !s.Op.Money() && j.couldBeOwn(s, j.Last(at, s.Ref).Seq, at)
 	}
-	own := func(field func(world.Object) int) (own bool) {
+	own := func(field func(world.Object) int) bool {
+		left := -1
 		for _, change := range j.Changes {
-			if change.Ref == s.Cell() && change.Seq <= at && field(change.Object) != field(j.At(change.Seq-1, change.Ref)) {
-				own = change.By != nil && change.By.Task == s.Task && change.Seq > s.Seq || j.couldBeOwn(s, change.Seq, at)
+			mine := change.By != nil && change.By.Task == s.Task || j.couldBeOwn(s, change.Seq, at)
+			if mine && change.Ref == s.Cell() && s.Seq < change.Seq && change.Seq <= at && field(change.Object) != field(j.At(change.Seq-1, change.Ref)) {
+				left = field(change.Object)
 			}
 		}
-		return own
+		return field(j.At(at, s.Cell())) == left
 	}
 	exists := func(o world.Object) int { return map[bool]int{true: 1}[o.Exists] }
 	cell := j.At(at, s.Cell())
