@@ -3,6 +3,7 @@ package simulator
 import (
 	"errors"
 	"iter"
+	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -136,11 +137,14 @@ func (out *outbound) NewTimer(ctx workflow.Context, d time.Duration) workflow.Fu
 	return out.NewTimerWithOptions(ctx, d, workflow.TimerOptions{})
 }
 
-func (out *outbound) NewTimerWithOptions(ctx workflow.Context, d time.Duration, _ workflow.TimerOptions) workflow.Future {
+func (out *outbound) NewTimerWithOptions(ctx workflow.Context, d time.Duration, options workflow.TimerOptions) workflow.Future {
 	future, settable := workflow.NewFuture(ctx)
 	if d <= 0 {
 		settable.Set(true, nil)
 		return future
+	}
+	if strings.HasPrefix(options.Summary, awaitsMove) {
+		out.x.plan(time.Second, &item{happen: func() { out.x.move(out.x) }})
 	}
 	out.x.run.Sleeps = append(out.x.run.Sleeps, out.x.world.Tick())
 	out.x.plan(d, &item{x: out.x, ctx: ctx, settable: settable, happen: func() {

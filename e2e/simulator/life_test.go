@@ -13,6 +13,7 @@ import (
 	"github.com/readback/readback/e2e/simulator/oracle"
 	"github.com/readback/readback/e2e/simulator/scenario"
 	"github.com/readback/readback/e2e/simulator/world"
+	"github.com/readback/readback/task"
 )
 
 // life takes one task of a trial through its runs. Its Contract is the one in force.
@@ -29,6 +30,8 @@ type life struct {
 	// writes names the steps that have sent, in order, and requests counts for each.
 	writes   []string
 	requests map[string]int
+	// told holds the answers that the outside agent of each step has had.
+	told map[string][]task.MoveAnswer
 	// performed counts the run's activities that have given a result, and counted those that have had their moment.
 	performed, counted int
 	// waiting means that the present wait has had its moment.

@@ -14,8 +14,7 @@ import (
 // scripted is the model. It finds its script in an agent's instructions, and its verdict in a judge's materials.
 func scripted(_ context.Context, request model.Request) (model.Reply, error) {
 	reply := model.Reply{Stop: model.StopFinished, Usage: model.Usage{Input: 100, Output: 10}}
-	brief := request.Messages[0].Text
-	script := json.NewDecoder(strings.NewReader(brief[max(strings.Index(brief, "{"), 0):]))
+	script := json.NewDecoder(scriptIn(request.Messages[0].Text))
 	if len(request.Tools) == 0 {
 		var judge scenario.Judge
 		err := script.Decode(&judge)
@@ -26,6 +25,15 @@ func scripted(_ context.Context, request model.Request) (model.Reply, error) {
 
 	var agent scenario.Agent
 	err := script.Decode(&agent)
+	reply.Message.Calls = []model.Call{nthCall(agent, len(request.Messages)/2)}
+	return reply, err
+}
+
+func scriptIn(brief string) *strings.Reader {
+	return strings.NewReader(brief[max(strings.Index(brief, "{"), 0):])
+}
+
+func nthCall(agent scenario.Agent, n int) model.Call {
 	finish := model.Call{Name: task.ToolDone, Arguments: `{"summary": "It is done."}`}
 	var work, moves []model.Call
 	for _, call := range agent.Calls {
@@ -39,6 +47,5 @@ func scripted(_ context.Context, request model.Request) (model.Reply, error) {
 	}
 	// If its done is refused, it makes every call once more.
 	moves = append(append(append(append(moves, work...), finish), work...), finish)
-	reply.Message.Calls = []model.Call{moves[min(len(request.Messages)/2, len(moves)-1)]}
-	return reply, err
+	return moves[min(n, len(moves)-1)]
 }

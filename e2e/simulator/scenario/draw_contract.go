@@ -211,7 +211,7 @@ func (a *author) loop() (steps []Step) {
 }
 
 func (a *author) agent() Step {
-	agent := &Agent{Approve: a.maybeGate(), Hasty: a.chance(15), Asks: a.chance(10), MaxCalls: oneOf(a.dice, 0, 0, 0, 1)}
+	agent := &Agent{Approve: a.maybeGate(), Hasty: a.chance(15), Asks: a.chance(10), MaxCalls: oneOf(a.dice, 0, 0, 0, 1), Outside: a.chance(40)}
 	a.repeat(1, 3, func() {
 		// These have a verify only on a step of their own.
 		if call := a.call(false); !slices.Contains([]world.Op{world.Exec, world.Build, world.Clean, world.Ask}, call.Op) {

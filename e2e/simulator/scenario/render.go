@@ -250,6 +250,10 @@ func (a Agent) document(id string) object {
 	until["id"] = id + "_until"
 	script := Agent{Calls: a.Calls, Hasty: a.Hasty, Asks: a.Asks}
 	agent := object{"model": Model, "instructions": string(encode(script)), "tools": tools, "until": []object{until}}
+	if a.Outside {
+		agent["outside"] = true
+		delete(agent, "model")
+	}
 	if a.Asks {
 		agent["ask"] = object{}
 	}

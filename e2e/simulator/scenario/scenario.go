@@ -136,6 +136,8 @@ type Agent struct {
 	// Hasty says done once before it has done anything, and Asks asks a person first.
 	Hasty bool `json:"hasty,omitempty"`
 	Asks  bool `json:"asks,omitempty"`
+	// Outside sends the same calls as moves.
+	Outside bool `json:"outside,omitempty"`
 }
 
 // Judge is a judge with its model's verdict.
