@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
@@ -119,17 +118,14 @@ func (k *findings) keepSeen(w *ledger.Write, f task.Finding) error {
 }
 
 func (k *findings) keepDoubt(w *ledger.Write, f task.Finding) (err error) {
-	lastRead := w.Stamp
-	if w.Finding().Verdict == task.VerdictUnreadable {
-		lastRead = w.HeldAt
-	}
+	before := *w
 	w.Doubt, w.Repaired = &f, false
 	// A trace that shows up late takes back the conclusion that there was none.
 	w.LeftNoEffect = w.LeftNoEffect && (w.Adopted != nil || f.Verdict == task.VerdictAbsent || f.Verdict == task.VerdictUnreadable || f.Unchanged)
 	switch {
 	case !differs(f):
 	case w.Proof != nil:
-		err = k.keepChange(w, f, lastRead)
+		err = k.keepChange(w, f, &before)
 	case w.Ended != nil && w.Ended.Status == task.StatusFailed && w.Stands():
 		w.Repaired, err = k.own.repaired(k.tx, w, f)
 	}
@@ -149,7 +145,8 @@ func changeOf(w *ledger.Write) *wire.Change {
 	return w.Change
 }
 
-func (k *findings) keepChange(w *ledger.Write, f task.Finding, lastRead time.Time) error {
+// keepChange decides what a change means. before is the write as it was until this read.
+func (k *findings) keepChange(w *ledger.Write, f task.Finding, before *ledger.Write) error {
 	change := wire.Change{Seen: fingerprint(f), SeenAt: f.At}
 	by, err := k.own.overwriter(k.tx, w, f)
 	switch earlier := w.Change; {
@@ -162,8 +159,8 @@ func (k *findings) keepChange(w *ledger.Write, f task.Finding, lastRead time.Tim
 	default:
 		var other *ledger.Write
 		other, err = k.own.suspect(k.tx, w, f.Verdict, k.stamps.OwnChangesNoted)
-		// A restart lets it explain a change that came later than a read of its work. An undo must not take that for the task's own.
-		if change.Explained = other != nil; change.Explained && (other.LandedAt.IsZero() || lastRead.Before(other.LandedAt)) {
+		// A change that came after the other's work had been read is not the task's own, and an undo must not overwrite it.
+		if change.Explained = other != nil; change.Explained && !readSince(before, other) {
 			change.By = other.Key.Step
 		}
 	}

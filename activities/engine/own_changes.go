@@ -105,3 +105,16 @@ func (o *ownChanges) suspect(tx *ledger.Tx, w *ledger.Write, verdict task.Verdic
 	}
 	return nil, nil //nolint:nilnil // There is none.
 }
+
+// readSince reports whether w has been read since another write landed or, if
+// that one has never matched, since its last request ended.
+func readSince(w, other *ledger.Write) bool {
+	stamp, at := w.Stamp, w.Finding().At
+	if w.Finding().Verdict == task.VerdictUnreadable {
+		stamp, at = w.HeldAt, w.Proof.At
+	}
+	if other.Proof == nil {
+		return at.After(other.Tally().EndedAt)
+	}
+	return !other.LandedAt.IsZero() && !stamp.Before(other.LandedAt) // Engine 1 left no stamp on a match.
+}
