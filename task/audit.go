@@ -38,6 +38,8 @@ type AuditClaims struct {
 	File    string  `json:"file"`
 	Rows    int     `json:"rows"`
 	Mapping Mapping `json:"mapping"`
+	// Unmapped counts the calls of each tool in a log that the mapping lacks.
+	Unmapped map[string]int `json:"unmapped,omitempty"`
 }
 
 // AuditClass is what an audit made of one claim.
@@ -136,6 +138,8 @@ type AuditSummary struct {
 	AuditTally
 	// DeadLetters counts those that this audit opened.
 	DeadLetters int `json:"dead_letters"`
+	// Unmapped counts the calls of each tool in a log that were skipped for want of a mapping.
+	Unmapped map[string]int `json:"unmapped,omitempty"`
 }
 
 // Ending is the status of an audit that has been through all of its claims.

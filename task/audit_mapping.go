@@ -11,12 +11,14 @@ import (
 // expressions see a row as item.
 type Mapping struct {
 	// Columns holds the columns to read. No other leaves the file.
-	Columns map[string]ColumnType `json:"columns"`
+	Columns map[string]ColumnType `json:"columns,omitempty"`
 	// ID and Time are the columns that name a claim and say when it was made.
 	ID   string `json:"id,omitempty"`
 	Time string `json:"time,omitempty"`
 	// A row is held to the first of Checks whose If is true.
-	Checks []ClaimCheck `json:"checks"`
+	Checks []ClaimCheck `json:"checks,omitempty"`
+	// Tools takes the place of those for an agent's own log. It holds each tool by its name there.
+	Tools map[string]ToolCheck `json:"tools,omitempty"`
 
 	// Dates is day_first or month_first, and Decimal is point or comma. They are
 	// needed only if the file leaves it open.
@@ -74,7 +76,7 @@ func ObservedAt(path string) Value {
 // without a catalog. The error is [Problems].
 func ParseMapping(source []byte) (Mapping, error) {
 	var m Mapping
-	root, problems := readDocument(source, "a mapping needs columns and checks")
+	root, problems := readDocument(source, "a mapping needs columns and checks, or tools")
 	if problems == nil {
 		problems = decodeInto(root, &m)
 	}
@@ -125,6 +127,10 @@ func (m Mapping) Validate(c Catalog) Problems {
 		return Problems{{Message: fmt.Sprintf("the mapping takes %d bytes as JSON, and the limit is %d", size, maxMappingSize)}}
 	}
 	v := newValidator(c)
+	if len(m.Tools) > 0 {
+		m.validateTools(v)
+		return v.problems
+	}
 	v.variables = []string{"item"}
 	m.validateColumns(v)
 	if len(m.Checks) == 0 {
@@ -146,7 +152,7 @@ func (m Mapping) Validate(c Catalog) Problems {
 
 func (m Mapping) validateColumns(v *validator) {
 	if len(m.Columns) == 0 {
-		v.report("columns", "is required", "name the columns to read, as in {refund_id: text, amount: cents}")
+		v.report("columns", "is required", "name the columns to read, as in {refund_id: text, amount: cents}; for an agent's log, list tools instead")
 	}
 	choose := func(field, value string, choices ...string) {
 		if !slices.Contains(choices, value) {

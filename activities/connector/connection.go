@@ -121,7 +121,7 @@ func AddWrite[A any](c *Connection, name string, write Write[A], verify evidence
 		if err != nil {
 			return evidence.Observation{}, err
 		}
-		return verify(ctx, evidence.Write[A]{Args: args, Key: w.Key, Refs: w.Refs, Search: w.Search, Since: w.Since, Receipt: w.Receipt})
+		return verify(ctx, evidence.Write[A]{Args: args, Key: w.Key, Refs: w.Refs, Search: w.Search, Since: w.Since, Receipt: w.Receipt, Foreign: w.Foreign})
 	}
 }
 

@@ -59,7 +59,7 @@ func (a *Activities) beginAudit(tx *ledger.Tx, c caller, in wire.OpenAuditInput)
 	summary.Status, summary.StartedAt = task.StatusRunning, a.now()
 	summary.Add(task.AuditTrue, 0)
 	if request.Claims != nil {
-		summary.File, audit.Listed = request.Claims.File, true
+		summary.File, summary.Unmapped, audit.Listed = request.Claims.File, request.Claims.Unmapped, true
 	} else {
 		summary.Since = summary.StartedAt.Add(-request.Since.Std())
 	}
@@ -145,6 +145,8 @@ func (a *Activities) auditData(ctx context.Context, c caller, in wire.AuditDataI
 		page.Problems = task.Problems{{Message: "the ID holds a control character"}}
 	case in.Command == wire.AuditValidate && in.Mapping != nil:
 		page.Problems = in.Mapping.Validate(a.registry)
+	case in.Command == wire.AuditTargets && in.Mapping != nil:
+		page.Targets = a.targetsOf(*in.Mapping, in.Claims)
 	case in.Command == wire.AuditUpload:
 		err = a.ledger.Update(ctx, func(tx *ledger.Tx) error { return addClaims(tx, ref, in) })
 	default:

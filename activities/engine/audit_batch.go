@@ -109,7 +109,9 @@ func (b *auditBatch) readAll(ctx context.Context, subjects []*ledger.Subject) {
 
 func (b *auditBatch) readOne(ctx context.Context, s *ledger.Subject) {
 	read := b.auditWrite
-	if s.Claim != nil {
+	if s.Claim != nil && len(b.request.Claims.Mapping.Tools) > 0 {
+		read = b.auditCall
+	} else if s.Claim != nil {
 		read = b.auditClaim
 	}
 	tries := s.Tries

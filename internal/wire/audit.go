@@ -50,6 +50,8 @@ type AuditCommand string
 const (
 	// AuditValidate holds Mapping to the worker's connections.
 	AuditValidate AuditCommand = "validate"
+	// AuditTargets gives the target of each of Claims under Mapping.
+	AuditTargets AuditCommand = "targets"
 	// AuditUpload stores Claims as those that follow the first After.
 	AuditUpload AuditCommand = "upload"
 	// AuditList gives the summaries of the stored audits, newest first.
@@ -73,6 +75,7 @@ type AuditDataInput struct {
 
 // AuditPage is the result of [AuditData].
 type AuditPage struct {
+	Targets  []CallTarget        `json:"targets,omitempty"`
 	Problems task.Problems       `json:"problems,omitempty"`
 	Audits   []task.AuditSummary `json:"audits,omitempty"`
 	Report   *task.AuditReport   `json:"report,omitempty"`
@@ -91,4 +94,22 @@ type Claim struct {
 	Item  task.Value `json:"item,omitzero"`
 	// Problem says why the row is bad.
 	Problem string `json:"problem,omitempty"`
+
+	// Tool is set for a call in an agent's log, if it is mapped. Item then holds args and reply.
+	Tool string `json:"tool,omitempty"`
+	// Skipped says why a call is not checked.
+	Skipped string      `json:"skipped,omitempty"`
+	Later   *LaterCalls `json:"later,omitempty"`
+}
+
+// CallTarget is what a call overwrites, or zero, and the names in its arguments.
+type CallTarget struct {
+	Name   string   `json:"name,omitempty"`
+	Fields []string `json:"fields,omitempty"`
+}
+
+// LaterCalls sums up those that follow a call on its target. ID is that of the next.
+type LaterCalls struct {
+	ID     string   `json:"id"`
+	Fields []string `json:"fields,omitempty"`
 }

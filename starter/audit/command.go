@@ -25,8 +25,8 @@ func Command() *cobra.Command {
 		Use:   "audit {--since PERIOD | --claims FILE}",
 		Short: `Read past claims back, and report how often "done" is false`,
 		Long: `Read past claims back from their systems of record: Readback's own writes with
---since, or any agent's export of finished tasks with --claims. Nothing is
-written to a target.
+--since, or any agent's export of finished tasks or log of tool calls with
+--claims. Nothing is written to a target.
 
 The exit code is 0 if all is well, 3 if a claim is false, drifted or duplicated,
 4 if none is but some could not be checked, and 2 if the input cannot be used.`,
@@ -39,7 +39,7 @@ The exit code is 0 if all is well, 3 if a claim is false, drifted or duplicated,
 	s.scope.addFlags(cmd)
 	s.reports.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&s.claims, "claims", "", "audit the rows of this CSV or JSON Lines `file`, or of standard input for -")
+	flags.StringVar(&s.claims, "claims", "", "audit this `file` of rows (CSV or JSON) or tool calls (spans or a transcript), or standard input for -")
 	flags.StringVar(&s.mapping, "mapping", "", "the `file` that says how to check a row (mapping.yaml beside the claims)")
 	flags.BoolVarP(&s.detach, "detach", "d", false, "do not wait for the audit to end")
 	cmd.MarkFlagsMutuallyExclusive("since", "claims")

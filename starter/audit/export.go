@@ -43,7 +43,7 @@ func openExport(cmd *cobra.Command, path, mappingPath string) (*export, error) {
 		release()
 		return nil, err
 	}
-	e.Rows = e.file.Rows
+	e.Rows, e.Unmapped = e.file.Rows, e.file.Unmapped
 	return e, nil
 }
 
@@ -111,14 +111,16 @@ func (e *export) upload(c session, id string) error {
 	} else if err != nil {
 		return err
 	}
+	if err := e.findOverwrites(c); err != nil {
+		return err
+	}
 	defer c.screen.Print()
 	page, size := wire.AuditDataInput{Command: wire.AuditUpload, ID: id}, 0
 	for claim, err := range e.file.All() {
 		if err != nil {
 			return inFile(e.File, err)
 		}
-		const overhead = 100
-		page.Claims, size = append(page.Claims, claim), size+claim.Item.Size()+len(claim.ID)+len(claim.Problem)+overhead
+		page.Claims, size = append(page.Claims, claim), size+sizeOf(claim)
 		// Half a page, since JSON may spell one byte with six.
 		if last := page.After+len(page.Claims) == e.Rows; last || size >= wire.AuditPageSize/2 {
 			c.screen.Redraw(terminal.Sprintf("Sending %s: %d%%", e.File, 100*page.After/e.Rows))
@@ -129,4 +131,31 @@ func (e *export) upload(c session, id string) error {
 		}
 	}
 	return fmt.Errorf("%s changed while it was read", e.File)
+}
+
+func sizeOf(claim wire.Claim) int {
+	const overhead = 100
+	size := claim.Item.Size() + len(claim.ID) + len(claim.Problem) + len(claim.Tool) + len(claim.Skipped) + overhead
+	if claim.Later != nil {
+		size += task.ValueOf(claim.Later).Size()
+	}
+	return size
+}
+
+// findOverwrites asks the worker, which knows the operations, what each call in a log overwrites.
+func (e *export) findOverwrites(c session) error {
+	var targets []wire.CallTarget
+	for calls := e.file.Calls; len(calls) > 0; {
+		n, size := 0, 0
+		for ; n < len(calls) && size < wire.AuditPageSize/2; n++ {
+			size += sizeOf(calls[n])
+		}
+		page, err := c.data(wire.AuditDataInput{Command: wire.AuditTargets, Mapping: &e.Mapping, Claims: calls[:n]})
+		if err != nil {
+			return err
+		}
+		targets, calls = append(targets, page.Targets...), calls[n:]
+	}
+	e.file.NoteOverwrites(targets)
+	return nil
 }

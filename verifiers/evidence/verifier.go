@@ -33,6 +33,8 @@ type Write[A any] struct {
 	Since time.Time
 	// Receipt is the latest [task.Reply.Receipt], or null.
 	Receipt task.Value
+	// Foreign marks another program's write, in an audit. It has no Key, and is whatever Refs name.
+	Foreign bool
 }
 
 // Observation is what a write should have left, and what is there.

@@ -29,7 +29,7 @@ func (s *Reader) VerifyPost(ctx context.Context, w evidence.Write[Post]) (eviden
 }
 
 func redraft[A any](w evidence.Write[A], draft Draft) evidence.Write[Draft] {
-	return evidence.Write[Draft]{Args: draft, Key: w.Key, Refs: w.Refs, Search: w.Search, Since: w.Since, Receipt: w.Receipt}
+	return evidence.Write[Draft]{Args: draft, Key: w.Key, Refs: w.Refs, Search: w.Search, Since: w.Since, Receipt: w.Receipt, Foreign: w.Foreign}
 }
 
 func (s *Reader) verify(ctx context.Context, w evidence.Write[Draft]) (evidence.Observation, error) {
@@ -85,7 +85,7 @@ func (h *slackHunt) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if h.Search || len(h.found) == 0 {
+	if !h.Foreign && (h.Search || len(h.found) == 0) {
 		if err := h.search(ctx); err != nil {
 			return err
 		}
@@ -139,6 +139,9 @@ func (h *slackHunt) search(ctx context.Context) error {
 // since anybody in the workspace can read it, and equal text never does.
 func (h *slackHunt) consider(channelID string, m stored, named bool) {
 	key := m.key()
+	if h.Foreign {
+		key = h.Key // Its ref alone says that it is the one.
+	}
 	if key != h.Key && (key != "" || !named && m.botID == "" && m.user != h.app.UserID) {
 		return
 	}

@@ -133,11 +133,11 @@ func copiesOf[A any](ctx context.Context, table stripeTable, owner string, w evi
 		}
 		// An object with no key counts only because Stripe or a person named it,
 		// and never if it is older than the write.
-		if key := state.Metadata[KeyField]; key == w.Key || key == "" && state.Created.After(since) {
+		if key := state.Metadata[KeyField]; w.Foreign || key == w.Key || key == "" && state.Created.After(since) {
 			copies = append(copies, state)
 		}
 	}
-	if !w.Search && len(copies) > 0 {
+	if w.Foreign || !w.Search && len(copies) > 0 {
 		return copies, nil
 	}
 	keyed, err := table.keyed(ctx, owner, w.Key, since)

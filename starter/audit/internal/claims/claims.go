@@ -1,5 +1,6 @@
 // Package claims reads another system's export of finished tasks, as people
-// really save one: JSON Lines or a delimited table, in any usual encoding.
+// really save one: JSON or a delimited table, in any usual encoding. It also
+// reads the tool calls in an agent's own log.
 //
 // What could be read in two ways is settled by the rest of its column or by the
 // mapping, and is never guessed.
@@ -22,6 +23,9 @@ import (
 type File struct {
 	// Rows counts its claims, bad rows included.
 	Rows int
+	// Calls holds the claims of an agent's log, and Unmapped counts those of each tool that the mapping lacks.
+	Calls    []wire.Claim
+	Unmapped map[string]int
 
 	source  io.ReadSeeker
 	mapping task.Mapping
@@ -39,6 +43,9 @@ func Open(source io.ReadSeeker, mapping task.Mapping) (*File, error) {
 		return nil, task.Problems{{Message: fmt.Sprintf("the mapping's timezone %q is not known", mapping.Timezone), Suggestion: "write it like Europe/Berlin"}}
 	}
 	f := &File{source: source, mapping: mapping, zone: zone}
+	if len(mapping.Tools) > 0 {
+		return f, f.readLog()
+	}
 	for _, name := range task.SortedKeys(mapping.Columns) {
 		f.columns = append(f.columns, newColumn(name, mapping, zone))
 	}
@@ -84,6 +91,12 @@ func (f *File) survey() error {
 // All reads the claims, in order.
 func (f *File) All() iter.Seq2[wire.Claim, error] {
 	return func(yield func(wire.Claim, error) bool) {
+		if f.Calls != nil {
+			for i := 0; i < len(f.Calls) && yield(f.Calls[i], nil); {
+				i++
+			}
+			return
+		}
 		for r, err := range f.rows() {
 			if err != nil {
 				yield(wire.Claim{}, err)

@@ -55,6 +55,8 @@ func TestAFileAsPeopleSaveItGivesTheSameClaims(t *testing.T) {
 		"title":        "Agent export, March\n\nsep=,\n" + strings.ReplaceAll(clean, "\n", "\n,,,\n\n"),
 		"German":       "Task ID;Done At;STATUS;Amount (€);Notiz\na-1;04.03.2026 09:30;Done;1.250,00 €;\"zwei\nZeilen\"\na-2;25.03.2026 17:00;DONE;8,5;gr\xfcn",
 		"American":     "amount, taskId, status, done-at\n\"$1,250\" , a-1, done, 3/4/26 9:30 AM\n8.5, a-2, done, 3/25/26 5:00 PM\n",
+		"JSON array": `[{"task_id": "a-1", "done_at": 1772616600, "status": "done", "amount": 1250}, {` + "\r\n" +
+			`  "task_id": "a-2", "done_at": "2026-03-25T17:00:00Z", "status": "done", "amount": 8.5}]`,
 		"JSON Lines": `{"taskId": "a-1", "done": {"at": 1772616600}, "status": "done", "amount": 1.25e3}` + "\n\n" +
 			`{"task_id": "a-2", "done_at": "Wed, 25 Mar 2026 18:00:00 +0100", "status": "Done", "amount": "8.50", "more": [1]}`,
 	} {
@@ -78,7 +80,7 @@ func TestAFileThatCannotBeUsedSaysWhy(t *testing.T) {
 		header + "a,,done,1.250":         "line 2: amount: \"1.250\" could be 1.250 or 1250; add `decimal: point`",
 		"Title\ntask_id,done_at,amount":  "line 2: the header has no column status",
 		"Task ID,task-id," + header[8:]:  `columns 1 ("Task ID") and 2 ("task-id") could both be task_id`,
-		`[{"task_id": "a"}]`:             "not JSON Lines",
+		`[]`:                             "there are no rows",
 		`{"task_id": "a", "status": ""}`: "no row has the field amount",
 		"PK\x03\x04rest":                 "save it as CSV",
 		header + "a,3/4/26,done,1\nb,13/4/26,done,1\nc,4/13/26,done,1": "the column has both (lines 3 and 4)",

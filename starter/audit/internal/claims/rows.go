@@ -43,6 +43,10 @@ func (f *File) rows() iter.Seq2[row, error] {
 		}
 		in := &lines{reader: bufio.NewReader(textfile.NewReader(f.source))}
 		parse, err := f.format(in)
+		if errors.Is(err, errSpread) {
+			f.spreadRows(in.count, yield)
+			return
+		}
 		for err == nil {
 			l, ok := in.next()
 			if !ok {
@@ -70,6 +74,26 @@ func (f *File) rows() iter.Seq2[row, error] {
 	}
 }
 
+// errSpread means that the line just read starts JSON which is not one object to a line.
+var errSpread = errors.New("not JSON Lines")
+
+func (f *File) spreadRows(first int, yield func(row, error) bool) {
+	file, err := readJSONFile(f.source)
+	if err != nil {
+		yield(row{}, err)
+		return
+	}
+	for d := range file.documents(first) {
+		r := row{line: file.lineAt(d.offset), problem: d.problem}
+		if d.problem == "" {
+			r, _ = f.object(line{number: r.line, text: d.text})
+		}
+		if !yield(r, nil) {
+			return
+		}
+	}
+}
+
 // parser reads the row that starts on a line, or reports that the line holds none.
 type parser func(line) (row, bool)
 
@@ -91,8 +115,8 @@ func (f *File) format(in *lines) (parser, error) {
 			}
 		}
 		switch text := strings.Join(strings.Fields(l.text[:min(len(l.text), 200)]), ""); {
-		case text == "[", text == "{", strings.HasPrefix(text, "[{"):
-			return nil, problemAt(l.number, "put one object on each line; for a list, `jq -c '.[]'` does that", "this is JSON, but not JSON Lines")
+		case text == "[", text == "[]", text == "{", strings.HasPrefix(text, "[{"):
+			return nil, errSpread
 		case strings.HasPrefix(text, "{"):
 			in.unread(l)
 			return f.object, nil

@@ -183,5 +183,12 @@ func caveats(s task.AuditSummary) (notes []string) {
 	if n := s.Unchecked(); n > 0 {
 		notes = append(notes, fmt.Sprintf("%s could not be checked, and did not count as true or as wrong.", count(n)))
 	}
+	var tools []string
+	for _, tool := range task.SortedKeys(s.Unmapped) {
+		tools = append(tools, terminal.Clean(tool)+" ("+count(s.Unmapped[tool])+")")
+	}
+	if len(tools) > 0 {
+		notes = append(notes, "The calls of tools with no mapping were not checked: "+strings.Join(tools, ", ")+".")
+	}
 	return notes
 }

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/task"
+	"github.com/readback/readback/verifiers/evidence"
+)
+
+// loggedCall is a call in another agent's log, made ready to be read back.
+type loggedCall struct {
+	op *connector.Operation
+	// args are those of the tool's action, or else the call's own.
+	args   task.Value
+	target string
+	read   func(context.Context) task.Finding
+}
+
+// prepareCall fails for a call that does not fit its mapping, which says nothing about the claim.
+func (a *Activities) prepareCall(tool task.ToolCheck, claim wire.Claim) (c loggedCall, err error) {
+	scope := task.Scope{Args: claim.Item.Field("args"), Reply: claim.Item.Field("reply")}
+	kind := task.KindRead
+	if tool.Action != "" {
+		kind = task.KindWrite
+	}
+	if c.op, err = a.registry.Find(tool.Operation(), kind); err != nil {
+		return c, err
+	}
+	if c.target, err = scope.Render(tool.Target); err != nil {
+		return c, err
+	}
+	if c.args = scope.Args; kind == task.KindRead {
+		want, err := claimed(c.op, tool.ClaimCheck, scope)
+		c.read = func(ctx context.Context) task.Finding {
+			return a.registry.ScrubFinding(equals(a.registry.ObserveCheck(ctx, tool.Check, scope), want, c.op.Hide), c.op.Hide)
+		}
+		return c, err
+	}
+	if c.args, err = scope.Resolve(cmp.Or(tool.With, task.ValueOf("${args}"))); err != nil {
+		return c, err
+	}
+	plan, err := c.op.Check(c.args)
+	if err != nil {
+		return c, err
+	}
+	write := evidence.Write[task.Value]{Args: c.args, Foreign: true}
+	if write.Receipt, err = scope.Resolve(cmp.Or(tool.Reply, task.ValueOf("${reply}"))); err != nil {
+		return c, err
+	}
+	ref, err := scope.Render(tool.Ref)
+	if ref != "" {
+		write.Refs = []string{ref}
+	}
+	c.target = cmp.Or(c.target, plan.Target)
+	c.read = func(ctx context.Context) task.Finding {
+		return a.registry.Observe(ctx, connector.Lookup{Operation: tool.Action, Write: write})
+	}
+	return c, err
+}
+
+// targetsOf says what each call overwrites, so that the client can tell which came later.
+func (a *Activities) targetsOf(mapping task.Mapping, claims []wire.Claim) []wire.CallTarget {
+	targets := make([]wire.CallTarget, len(claims))
+	for i, claim := range claims {
+		if c, err := a.prepareCall(mapping.Tools[claim.Tool], claim); err == nil && c.target != "" {
+			targets[i] = wire.CallTarget{Name: task.ValueOf([]string{c.op.Connection, c.target}).Digest()[:32], Fields: memberNames(c.args)}
+		}
+	}
+	return targets
+}
+
+// memberNames lists the names in an object and in the objects within it, in lower case.
+func memberNames(v task.Value) (names []string) {
+	fields, _ := v.Fields()
+	for name, member := range fields {
+		names = append(append(names, strings.ToLower(name)), memberNames(member)...)
+	}
+	return names
+}
+
+// auditCall checks one call in another agent's log.
+func (b *auditBatch) auditCall(ctx context.Context, s *ledger.Subject) (task.AuditEntry, error) {
+	claim, tool := s.Claim, b.request.Claims.Mapping.Tools[s.Claim.Tool]
+	entry := task.AuditEntry{Claim: claim.ID, Line: claim.Line, ClaimedAt: claim.At, Operation: tool.Operation(), Class: task.AuditBadRow, Message: claim.Problem}
+	if claim.Skipped != "" {
+		entry.Class, entry.Message = task.AuditSkipped, claim.Skipped
+	}
+	if entry.Message != "" {
+		return entry, nil
+	}
+	c, err := b.prepareCall(tool, *claim)
+	if c.op != nil {
+		entry.Row = claim.Item.Mask(c.op.Hide).Clip(wire.MaxShown)
+	}
+	if err != nil {
+		entry.Message = task.ClipText(b.registry.Scrub(err.Error()), wire.MaxShown)
+		return entry, nil
+	}
+	call := Call{Connection: c.op.Connection, Operation: c.op.Name, Key: task.Key{Task: b.ID, Step: "call-" + strconv.Itoa(s.N)}}
+	finding, err := b.observe(ctx, s, call, task.Duration(task.DefaultTimeout), c.read)
+	class := classOf(finding, task.AuditFalse)
+	if class == task.AuditFalse && claim.Later != nil && overwrites(*claim.Later, memberNames(c.args), finding.Diff) {
+		class, entry.Message = task.AuditSuperseded, "replaced by "+claim.Later.ID
+	}
+	return b.describe(entry, class, finding), err
+}
+
+// overwrites is false if a field differs that the call set, and that no later
+// one did: a write to one column of a row excuses nothing in another.
+func overwrites(later wire.LaterCalls, own []string, diff []task.Difference) bool {
+	return !slices.ContainsFunc(diff, func(d task.Difference) bool {
+		return slices.ContainsFunc(pathSeparator.Split(strings.ToLower(d.Path), -1), func(name string) bool {
+			return slices.Contains(own, name) && !slices.Contains(later.Fields, name)
+		})
+	})
+}
