@@ -70,7 +70,7 @@ func (a *Activities) targetsOf(mapping task.Mapping, claims []wire.Claim) []wire
 	targets := make([]wire.CallTarget, len(claims))
 	for i, claim := range claims {
 		if c, err := a.prepareCall(mapping.Tools[claim.Tool], claim); err == nil && c.target != "" {
-			targets[i] = wire.CallTarget{Name: task.ValueOf([]string{c.op.Connection, c.target}).Digest()[:32], Fields: memberNames(c.args)}
+			targets[i] = wire.CallTarget{Name: task.ValueOf([]string{c.op.Connection.Name, c.target}).Digest()[:32], Fields: memberNames(c.args)}
 		}
 	}
 	return targets

@@ -17,6 +17,7 @@ import (
 	"github.com/readback/readback/starter/audit"
 	"github.com/readback/readback/starter/cli"
 	"github.com/readback/readback/task"
+	"github.com/readback/readback/worker/config"
 )
 
 type classes = map[string]task.AuditClass
@@ -110,4 +111,20 @@ func TestALaterCallExcusesOnlyWhatItSet(t *testing.T) {
   post: {action: slack.post, ref: "${reply}"}`), 0o600))
 	found, _ := findings(t, w, filepath.Join(w.Dir, "log.json"))
 	assert.Equal(t, classes{"set 0": task.AuditFalse, "set 1": task.AuditSuperseded, "post 4": task.AuditFalse}, found)
+}
+
+func TestAnActionThatCannotFindAnotherAgentsWriteIsRefused(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.Connections = `web: {type: http, url: "http://localhost", operations: {
+    bare: {method: POST, path: /a, effect: create},
+    keyed: {method: POST, path: /a, effect: create, body: {ref: "${key}"}, verify: {read: web.get, with: {path: /a}, expect: observed.ref == key}}}}`
+	settings, err := config.LoadOffline(w.SettingsFile(), func(name string) string { return w.Env[name] })
+	require.NoError(t, err)
+	catalog, release, err := settings.Registry(t.Context())
+	require.NoError(t, err)
+	defer func() { _ = release() }()
+	for action, want := range map[string]string{"web.bare": "has no verify", "web.keyed": "verified by Readback's key", "slack.post": "tools.a.ref"} {
+		assert.ErrorContains(t, task.Mapping{Tools: map[string]task.ToolCheck{"a": {Action: action}}}.Validate(catalog), want)
+	}
 }

@@ -6,7 +6,7 @@ tools:
   # A tool that creates something says where its result names it.
   charge_card:
     action: stripe.charge
-    with: {amount: "${args.cents}", currency: usd, payment_method: pm_card_visa}
+    with: {customer: cus_sandbox, amount: "${args.cents}", currency: usd, payment_method: pm_card_visa}
     ref: stripe:${reply.payment}
   # Any read can check a tool too.
   tell_team:
