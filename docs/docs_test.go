@@ -42,7 +42,7 @@ func pages(t *testing.T) map[string]string {
 var (
 	block      = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```")
 	isTask     = regexp.MustCompile(`(?m)^(steps|accept):|^\{"resume"`)
-	isMapping  = regexp.MustCompile(`(?m)^columns:`)
+	isMapping  = regexp.MustCompile(`(?m)^(columns|tools):`)
 	isSettings = regexp.MustCompile(`(?m)^(connections|policy|approvers|models|ledger|codec|listen|log|breaker|worker):`)
 )
 
