@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/readback/readback/internal/testkit/sandbox"
 	"github.com/readback/readback/internal/testkit/sandbox/fault"
 )
@@ -106,6 +108,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, p protocol) {
 	}
 	body, _ := io.ReadAll(r.Body) // The faults have it in memory.
 	name, c, err := p.parse(body)
+	answer := func(reply object) { send(w, http.StatusOK, reply) }
+	if streaming, ok := p.(streamer); ok && gjson.GetBytes(body, "stream").Bool() {
+		answer, err = func(reply object) { stream(w, streaming.events(reply)) }, nil
+		name, c = overhear(body)
+	}
 	if err == nil {
 		err = c.check()
 	}
@@ -132,7 +139,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, p protocol) {
 	used := s.used[name]
 	s.used[name] = Usage{Replies: used.Replies + 1, Input: used.Input + c.Tokens, Output: used.Output + c.billed(reply)}
 	s.mu.Unlock()
-	send(w, http.StatusOK, p.reply(name, c, reply))
+	answer(p.reply(name, c, reply))
 }
 
 var retired = []string{"claude-sonnet-4-5", "gpt-5"}
