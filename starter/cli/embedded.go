@@ -1,7 +1,13 @@
 package cli
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"io"
+	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -24,6 +30,27 @@ func AllowEmbedded(cmd *cobra.Command, embed Embedder) {
 
 // Embedded reports whether --embedded was given.
 func Embedded(cmd *cobra.Command) bool { return flagValue(cmd, "embedded") == "true" }
+
+// IgnoreDataDir makes a data directory that git, and so a snapshot of the tree, leaves out.
+func IgnoreDataDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+}
+
+// SettingsDigest stands for the settings file that an embedded worker would start with now.
+// An agent that works in the same directory can change that file, and with it what a check runs.
+func SettingsDigest(cmd *cobra.Command) string {
+	file, err := os.Open(cmp.Or(flagValue(cmd, "config"), os.Getenv("READBACK_CONFIG"), "readback.yaml"))
+	if err != nil {
+		return "" // The worker says why, if that matters.
+	}
+	defer func() { _ = file.Close() }()
+	digest := sha256.New()
+	_, _ = io.CopyN(digest, file, 16<<20) // A worker refuses far less.
+	return hex.EncodeToString(digest.Sum(nil))
+}
 
 type embeddedFlag struct {
 	on    bool

@@ -113,8 +113,8 @@ type progress struct {
 	asked  map[string]bool
 }
 
-func (p progress) show(record task.Record) {
-	// Questions are printed to stay, because redrawn lines are cut to fit the screen.
+// ask prints new questions to stay, because redrawn lines are cut to fit the screen.
+func (p progress) ask(record task.Record) {
 	fresh := slices.DeleteFunc(slices.Clone(record.Pending), func(request task.Request) bool { return p.asked[request.ID] })
 	for _, request := range fresh {
 		p.asked[request.ID] = true
@@ -122,6 +122,10 @@ func (p progress) show(record task.Record) {
 	if len(fresh) > 0 {
 		p.screen.Print(append(questions(p.cmd, record.TaskID, fresh), "")...)
 	}
+}
+
+func (p progress) show(record task.Record) {
+	p.ask(record)
 	footer := view.Status(record.Status, record.Code) + terminal.Dim.Of("  Ctrl-C stops watching, not the task")
 	p.screen.Redraw(view.Paragraphs([]terminal.Text{view.Title(record)}, view.Steps(record), []terminal.Text{footer})...)
 }

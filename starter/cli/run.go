@@ -44,9 +44,7 @@ Without an ID, one is made from the file's name, the goal and the inputs.`,
 			t, problems := prepare(source, inputs)
 			t.ID = cmp.Or(id, t.ID)
 			if len(problems) > 0 {
-				record := blankRecord(t.ID, task.Outcome{Status: task.StatusInvalid, Code: task.CodeInvalidTask, Message: problems[0].Error()})
-				record.Problems = problems
-				return report(cmd, record)
+				return ReportError(cmd, t.ID, problems)
 			}
 			return connected(cmd, func(c *client.Client) error {
 				if t.ID == "" {

@@ -5,12 +5,15 @@ package app
 import (
 	"context"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/starter/audit"
 	"github.com/readback/readback/starter/cli"
+	"github.com/readback/readback/starter/hook"
 	"github.com/readback/readback/starter/mcpserver"
+	"github.com/readback/readback/starter/supervise"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/commands"
 	"github.com/readback/readback/worker/config"
@@ -18,10 +21,11 @@ import (
 
 // NewRoot returns the readback command.
 func NewRoot() *cobra.Command {
-	more := append([]*cobra.Command{demoCommand(), devCommand(), mcpserver.Command(catalog), audit.Command()}, commands.Commands()...)
+	more := slices.Concat([]*cobra.Command{demoCommand(), devCommand(), mcpserver.Command(catalog), audit.Command(), hook.Command()},
+		supervise.Commands(), commands.Commands())
 	for _, cmd := range more {
 		switch cmd.Name() {
-		case "validate", "operations", "schema", "audit":
+		case "validate", "operations", "schema", "audit", "supervise", "hook":
 			cmd.GroupID = cli.GroupTasks
 		default:
 			cmd.GroupID = cli.GroupServe

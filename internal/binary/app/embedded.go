@@ -90,7 +90,7 @@ func joinOrStart(ctx context.Context, options stackOptions) (presence.Server, *s
 func standBy(cmd *cobra.Command, options stackOptions) (release func()) {
 	// An interrupted command still needs a server, to cancel its task.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(cmd.Context()))
-	done := make(chan struct{})
+	done, settings := make(chan struct{}), cli.SettingsDigest(cmd)
 	go func() {
 		defer close(done)
 		for {
@@ -98,6 +98,9 @@ func standBy(cmd *cobra.Command, options stackOptions) (release func()) {
 			case <-ctx.Done():
 				return
 			case <-time.After(handoverPause):
+			}
+			if cli.SettingsDigest(cmd) != settings {
+				continue // An agent may have written them.
 			}
 			switch _, own, err := joinOrStart(ctx, options); {
 			case own != nil:

@@ -76,7 +76,7 @@ func (s *stack) start(ctx context.Context, options stackOptions) (err error) {
 	}
 	// Any other directory may hold files of the user's own.
 	if filepath.Base(dir) == cli.DataDir {
-		if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600); err != nil {
+		if err := cli.IgnoreDataDir(dir); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Prints the refund for a price in cents, less a restocking fee in percent.
+echo $(($1 - $2))
