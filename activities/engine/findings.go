@@ -160,7 +160,7 @@ func (k *findings) keepChange(w *ledger.Write, f task.Finding, before *ledger.Wr
 		var other *ledger.Write
 		other, err = k.own.suspect(k.tx, w, f.Verdict, k.stamps.OwnChangesNoted)
 		// A change that came after the other's work had been read is not the task's own, and an undo must not overwrite it.
-		if change.Explained = other != nil; change.Explained && !readSince(before, other) {
+		if change.Explained = other != nil; change.Explained && !readSince(before, other, k.stamps.OwnChangesNoted) {
 			change.By = other.Key.Step
 		}
 	}

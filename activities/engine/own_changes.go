@@ -107,14 +107,16 @@ func (o *ownChanges) suspect(tx *ledger.Tx, w *ledger.Write, verdict task.Verdic
 }
 
 // readSince reports whether w has been read since another write landed or, if
-// that one has never matched, since its last request ended.
-func readSince(w, other *ledger.Write) bool {
+// that one has never matched, since its last request ended. A loop does not read
+// all of its items each time that own changes are noted, so that counts as a read.
+func readSince(w, other *ledger.Write, noted time.Time) bool {
 	stamp, at := w.Stamp, w.Finding().At
 	if w.Finding().Verdict == task.VerdictUnreadable {
 		stamp, at = w.HeldAt, w.Proof.At
 	}
 	if other.Proof == nil {
-		return at.After(other.Tally().EndedAt)
+		ended := other.Tally().EndedAt
+		return at.After(ended) || noted.After(ended)
 	}
 	return !other.LandedAt.IsZero() && !stamp.Before(other.LandedAt) // Engine 1 left no stamp on a match.
 }
