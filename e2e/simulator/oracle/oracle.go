@@ -190,11 +190,11 @@ func (j *judge) copies(sends []send, at world.Seq) []send {
 }
 
 // wasSo reports whether a write whose read-back does not use its key was
-// true before the first of its requests that could have had an effect.
+// true before its first request. One that sets a value is read again after each sure refusal.
 func (j *judge) wasSo(s send) bool {
 	var first send
 	for _, other := range j.sends {
-		if other.Key == s.Key && other.Seq <= s.Seq && (first.Send == nil || first.Outcome.NoEffect()) {
+		if other.Key == s.Key && other.Seq <= s.Seq && (first.Send == nil || first.Outcome.NoEffect() && s.Op.Sets()) {
 			first = other
 		}
 	}
