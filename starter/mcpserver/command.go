@@ -27,14 +27,18 @@ func Command(catalog func(ctx context.Context, settings string) (task.Catalog, f
 	var options Options
 	var templates []string
 	var settings, address string
+	var outside taskFlags
 	cmd := &cobra.Command{
 		Use:   "mcp",
 		Short: "Offer operations and task templates as tools to an MCP client",
 		Long: `Serves MCP on standard input and output, or with --http on streamable HTTP.
 Each call runs as a task, so it needs Temporal and a worker.
 
-With neither --operation nor --template, every operation is offered.`,
-		Example: "  readback mcp --operation 'slack.*' --template refund.yaml",
+With neither --operation nor --template, every operation is offered.
+
+With --task, the client is the outside agent of one task: it gets that step's
+tools and done, and done is checked.`,
+		Example: "  readback mcp --operation 'slack.*' --template refund.yaml\n  readback mcp --task ticket.yaml --id ticket-1042",
 		GroupID: cli.GroupServe,
 		Args:    cobra.NoArgs,
 	}
@@ -44,6 +48,7 @@ With neither --operation nor --template, every operation is offered.`,
 	flags.DurationVar(&options.Wait, "wait", defaultWait, "how long a call waits for its task to end")
 	flags.StringVar(&address, "http", "", "serve on this `host:port`, to clients with the bearer token in "+tokenVariable)
 	flags.StringVar(&settings, "config", "", "the worker's settings `file` (READBACK_CONFIG, or readback.yaml)")
+	outside.addTo(cmd)
 
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		switch {
@@ -56,9 +61,16 @@ With neither --operation nor --template, every operation is offered.`,
 		}
 		options.Version = cmd.Root().Version
 		options.Templates, err = readTemplates(templates)
-		return err
+		return errors.Join(err, outside.read(cmd))
 	}
 	cmd.RunE = cli.WithClient(func(cmd *cobra.Command, c *client.Client, _ []string) error {
+		if outside.fileOrID != "" {
+			server, err := outside.server(cmd, c, options)
+			if err != nil {
+				return err
+			}
+			return serve(cmd, server, address)
+		}
 		operations, release, err := catalog(cmd.Context(), settings)
 		if err != nil {
 			return err
