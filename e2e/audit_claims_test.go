@@ -131,7 +131,7 @@ func TestAnAuditFindsExactlyTheFalseOfAThousandClaims(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, records, 1+claims)
 	summary, _ := auditCommand(t, w, 3, "report")
-	assert.Contains(t, summary, "150 of the 1,000 claims that were checked are wrong. Mismatch rate: 15.0%")
+	assert.Contains(t, summary, "150 of the 1,000 reported writes that were checked are wrong. Mismatch rate: 15.0%")
 }
 
 const auditPaymentMapping = `

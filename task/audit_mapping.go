@@ -187,7 +187,7 @@ func (c ClaimCheck) validate(v *validator, field string) {
 	v.call(field, KindRead, c.Read, c.With)
 	if len(c.Equals) == 0 && c.AbsentIf == "" {
 		// A query that finds no row still succeeds, and would pass for proof.
-		v.required(field+".expect", c.Expect, "say what the read shows if the claim is true, with equals or expect")
+		v.required(field+".expect", c.Expect, "say what the read shows if the reported write is true, with equals or expect")
 	}
 	for _, e := range c.conditions() {
 		v.condition(subfield(field, e.name), e.source, "observed")

@@ -26,7 +26,7 @@ func execute[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In
 	if err != nil {
 		return out, err
 	}
-	err = c.receive(ctx, in.Pinned(), workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), a.Name, sent), false, &out)
+	err = c.receive(ctx, in.RequiredLedger(), workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), a.Name, sent), false, &out)
 	return out, err
 }
 
@@ -55,7 +55,7 @@ func tryLocally[In activityInput, Out any](ctx workflow.Context, a wire.Activity
 	local := workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
 		StartToCloseTimeout: localTime, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
 	})
-	err = courierOf(ctx).receive(ctx, in.Pinned(), workflow.ExecuteLocalActivity(local, a.Name, in), true, &out)
+	err = courierOf(ctx).receive(ctx, in.RequiredLedger(), workflow.ExecuteLocalActivity(local, a.Name, in), true, &out)
 	return out, err
 }
 

@@ -31,7 +31,7 @@ func (a acting) converse(ctx workflow.Context) (achievement, *detour) {
 		// If one of their inputs changes, an earlier pass no longer counts.
 		uses = uses.And(task.UsesOf(task.ValueOf(check))).And(task.UsesOfExpressions(check.If, check.Expect))
 	}
-	next, d := callLocally(ctx, c, wire.OpenAgent, wire.OpenAgentInput{Pin: c.Pin, Step: name, Agent: *step.Agent, Sources: sourcesOf(c.contract(), scope, uses)})
+	next, d := callLocally(ctx, c, wire.OpenAgent, wire.OpenAgentInput{RunLedger: c.RunLedger, Step: name, Agent: *step.Agent, Sources: sourcesOf(c.contract(), scope, uses)})
 	for d == nil {
 		a.show(next)
 		a.relay(next)
@@ -43,7 +43,7 @@ func (a acting) converse(ctx workflow.Context) (achievement, *detour) {
 			}
 			return met(next.Move.Result), nil
 		}
-		in := wire.AdvanceInput{MoveInput: wire.MoveInput{Pin: c.Pin, Step: name, Number: next.Move.Number}}
+		in := wire.AdvanceInput{MoveInput: wire.MoveInput{RunLedger: c.RunLedger, Step: name, Number: next.Move.Number}}
 		if in.Report, d = a.carryOut(ctx, next, in.MoveInput); d == nil {
 			next, d = callLocally(ctx, c, wire.AdvanceAgent, in)
 		}

@@ -36,7 +36,7 @@ func (g *gates) take(ctx workflow.Context, m *inbox.Message) (task.Approval, err
 	}
 	proof := task.ProofAsserted
 	if answer.Signature != "" || answer.Via != "" {
-		proved, err := executeLocally(ctx, wire.Prove, wire.ProveInput{Pin: g.control.Pin, Answer: answer})
+		proved, err := executeLocally(ctx, wire.Prove, wire.ProveInput{RunLedger: g.control.RunLedger, Answer: answer})
 		if err != nil {
 			return task.Approval{}, err
 		} else if proved.Refusal != "" {

@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// batchesPerRun bounds an audit's history, whatever the number of claims.
+	// batchesPerRun bounds an audit's history, whatever the number of reported writes.
 	batchesPerRun = 100
 	// auditTime bounds one activity. A dead worker is noticed long before, by its heartbeat.
 	auditTime = 15 * time.Minute
 )
 
-// auditWorkflow reads past claims back. What is left to read and what was found are in
+// auditWorkflow reads past reported writes back. What is left to read and what was found are in
 // the ledger, so a new run or a new worker simply asks for the next batch.
-func auditWorkflow(ctx workflow.Context, request converter.RawValue, pin wire.Pin) (task.AuditSummary, error) {
+func auditWorkflow(ctx workflow.Context, request converter.RawValue, runLedger wire.RunLedger) (task.AuditSummary, error) {
 	info := workflow.GetInfo(ctx)
 	progress := wire.AuditProgress{Summary: task.AuditSummary{ID: info.WorkflowExecution.ID, Status: task.StatusRunning}}
 	if err := workflow.SetQueryHandler(ctx, task.QueryStatus, func() (task.AuditSummary, error) { return progress.Summary, nil }); err != nil {
@@ -30,20 +30,20 @@ func auditWorkflow(ctx workflow.Context, request converter.RawValue, pin wire.Pi
 	// A cancel takes effect between batches, so that what was read is kept.
 	steady, _ := workflow.NewDisconnectedContext(ctx)
 
-	progress, err := executeWithRetries(steady, wire.OpenAudit, wire.OpenAuditInput{Pin: pin, Request: request.Payload().GetData(), Origin: info.FirstRunID}, "", auditTime)
+	progress, err := executeWithRetries(steady, wire.OpenAudit, wire.OpenAuditInput{RunLedger: runLedger, Request: request.Payload().GetData(), Origin: info.FirstRunID}, "", auditTime)
 	if err != nil {
 		return task.AuditSummary{}, err
 	} else if len(progress.Problems) > 0 {
 		return task.AuditSummary{}, temporal.NewNonRetryableApplicationError(progress.Problems.Error(), string(task.StatusInvalid), nil, progress.Problems)
 	}
-	pin.Ledger = progress.Ledger
+	runLedger.Ledger = progress.Ledger
 
 	for batches := 0; progress.Summary.Status.Open() && progress.Summary.Done() < progress.Summary.Total && ctx.Err() == nil; batches++ {
 		if batches == batchesPerRun {
-			return task.AuditSummary{}, workflow.NewContinueAsNewError(ctx, task.AuditWorkflowType, request, pin)
+			return task.AuditSummary{}, workflow.NewContinueAsNewError(ctx, task.AuditWorkflowType, request, runLedger)
 		}
 		workflow.SetCurrentDetails(ctx, describeAudit(progress.Summary))
-		if progress, err = executeWithRetries(steady, wire.AuditBatch, pin, "", auditTime); err != nil {
+		if progress, err = executeWithRetries(steady, wire.AuditBatch, runLedger, "", auditTime); err != nil {
 			return task.AuditSummary{}, err
 		}
 		if progress.Pause > 0 {
@@ -51,7 +51,7 @@ func auditWorkflow(ctx workflow.Context, request converter.RawValue, pin wire.Pi
 		}
 	}
 
-	if progress, err = executeWithRetries(steady, wire.EndAudit, pin, "", ledgerTime); err != nil {
+	if progress, err = executeWithRetries(steady, wire.EndAudit, runLedger, "", ledgerTime); err != nil {
 		return task.AuditSummary{}, err
 	}
 	summary := progress.Summary
@@ -67,7 +67,7 @@ func auditWorkflow(ctx workflow.Context, request converter.RawValue, pin wire.Pi
 }
 
 func describeAudit(s task.AuditSummary) string {
-	return fmt.Sprintf("%d of %d claims audited: %d wrong, %d could not be checked", s.Done(), s.Total, s.Wrong(), s.Unchecked())
+	return fmt.Sprintf("%d of %d reported writes audited: %d wrong, %d could not be checked", s.Done(), s.Total, s.Wrong(), s.Unchecked())
 }
 
 // auditData moves one page between a command and the ledger.

@@ -31,7 +31,7 @@ func (r *run) begin(ctx workflow.Context, input []byte) (task.Value, error) {
 		if err := r.restore(handed.Continued); err != nil {
 			return task.Value{}, err
 		}
-		in.Pin, in.Document, in.Previous, in.Handover = c.Pin, nil, c.info.ContinuedExecutionRunID, handed.Continued.Digest()
+		in.RunLedger, in.Document, in.Previous, in.Handover = c.RunLedger, nil, c.info.ContinuedExecutionRunID, handed.Continued.Digest()
 	}
 	if err := c.inbox.Listen(ctx); err != nil {
 		return task.Value{}, err
@@ -91,7 +91,7 @@ func (r *run) startFromLedger(now time.Time) {
 	old := r.Control
 	begun := old.begun
 	*r = run{Phase: phaseSteps, Control: control{
-		Pin: begun.Pin, Spent: begun.Spent, Timeline: newTimeline(now, begun.LastStamp),
+		RunLedger: begun.RunLedger, Spent: begun.Spent, Timeline: newTimeline(now, begun.LastStamp),
 		Cancelled: begun.Halt != nil && begun.Halt.Status == task.StatusCancelled,
 		begun:     begun, info: old.info, outer: old.outer, inbox: old.inbox, courier: old.courier, countedTo: old.countedTo,
 	}}
@@ -165,7 +165,7 @@ func (r *run) handOver(ctx workflow.Context) error {
 	r.Gates.withdraw(ctx, r.Gates.Questions...)
 	r.drain(ctx)
 	// The ledger vouches for no such handover, so the next run starts from the ledger alone.
-	return workflow.NewContinueAsNewError(ctx, task.WorkflowType, handover{Continued: task.ValueOf(run{Version: stateVersion, Control: control{Pin: c.Pin}})})
+	return workflow.NewContinueAsNewError(ctx, task.WorkflowType, handover{Continued: task.ValueOf(run{Version: stateVersion, Control: control{RunLedger: c.RunLedger}})})
 }
 
 // decodeJSON is deterministic: the order in which it fills a map cannot show.

@@ -17,7 +17,7 @@ import (
 // control is what every part of a run asks before it starts something: whether
 // the task is cancelled, out of time, or due for a new history.
 type control struct {
-	wire.Pin
+	wire.RunLedger
 	Cancelled bool       `json:"cancelled,omitempty"`
 	Spent     task.Spent `json:"spent,omitzero"`
 	Timeline  timeline   `json:"timeline"`

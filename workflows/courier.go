@@ -39,7 +39,7 @@ func courierOf(ctx workflow.Context) *courier {
 }
 
 // activityInput is what every activity takes.
-type activityInput interface{ Pinned() string }
+type activityInput interface{ RequiredLedger() string }
 
 // send returns what goes into the history for an activity's input.
 func (c *courier) send(ctx workflow.Context, activity string, in activityInput) (any, error) {
@@ -51,21 +51,21 @@ func (c *courier) send(ctx workflow.Context, activity string, in activityInput) 
 		return in, nil
 	}
 	defer c.move(ctx)()
-	pin := wire.Pin{Ledger: in.Pinned()}
+	runLedger := wire.RunLedger{Ledger: in.RequiredLedger()}
 	parcel, pieces := wire.Pack(in)
 	// A history does not hold the input of a local activity.
-	if _, err := tryLocally(ctx, wire.Stash, wire.StashInput{Pin: pin, Pieces: pieces}); err != nil {
+	if _, err := tryLocally(ctx, wire.Stash, wire.StashInput{RunLedger: runLedger, Pieces: pieces}); err != nil {
 		for _, piece := range pieces {
 			if c.bulk += wire.Weigh(piece); c.bulk > maxBulk {
 				return nil, errBulk
 			}
-			if _, err := executeWithRetries(ctx, wire.Stash, wire.StashInput{Pin: pin, Pieces: [][]byte{piece}}, "store a large value", 0); err != nil {
+			if _, err := executeWithRetries(ctx, wire.Stash, wire.StashInput{RunLedger: runLedger, Pieces: [][]byte{piece}}, "store a large value", 0); err != nil {
 				return nil, err
 			}
 		}
 	}
-	pin.Parcel = parcel
-	return pin, nil
+	runLedger.Parcel = parcel
+	return runLedger, nil
 }
 
 // receive waits for an activity's result, and decodes it.
@@ -109,7 +109,7 @@ func (c *courier) open(ctx workflow.Context, pinned string, parcel wire.Parcel, 
 		if c.bulk > maxBulk {
 			return nil, errBulk
 		}
-		return executeWithRetries(ctx, wire.Fetch, wire.FetchInput{Pin: wire.Pin{Ledger: pinned}, Digest: digest}, "load a large value", 0)
+		return executeWithRetries(ctx, wire.Fetch, wire.FetchInput{RunLedger: wire.RunLedger{Ledger: pinned}, Digest: digest}, "load a large value", 0)
 	})
 }
 

@@ -19,7 +19,7 @@ func (s *steps) judge(ctx workflow.Context, name string, role wire.Role, step ta
 	}
 	judge := step.Judge
 	in := wire.JudgeInput{
-		Pin: s.control.Pin, Step: name, Judge: *judge, Timeout: modelTimeout(step),
+		RunLedger: s.control.RunLedger, Step: name, Judge: *judge, Timeout: modelTimeout(step),
 		Sources: sourcesOf(s.control.contract(), scope, task.UsesOf(task.ValueOf(judge.Rubric), judge.Materials)),
 	}
 	out, d := consult(ctx, s.control, role, step, wire.Judge, in, fmt.Sprintf("judge %s: ask %s", name, judge.Model))

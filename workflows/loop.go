@@ -52,7 +52,7 @@ func (s *steps) planLoop(ctx workflow.Context, step task.Step, scope task.Scope)
 	for _, inner := range step.Steps {
 		uses = uses.And(task.UsesOf(inner.With)).And(task.UsesOfExpressions(inner.If))
 	}
-	in := wire.PlanInput{Pin: s.control.Pin, Loop: step, Scope: scope.Only(uses)}
+	in := wire.PlanInput{RunLedger: s.control.RunLedger, Loop: step, Scope: scope.Only(uses)}
 	plan, d := call(ctx, s.control, wire.PlanLoop, in, "plan "+step.ID+": freeze the list, add up its writes", planTime)
 	if d != nil {
 		return d
@@ -144,7 +144,7 @@ func (l *looping) stopping() bool {
 func (l *looping) item(ctx workflow.Context, index int) (item wire.LoopItem, d *detour) {
 	if c := l.steps.control; index < l.from || index >= l.from+len(l.page) {
 		l.from = index
-		if l.page, d = callLocally(ctx, c, wire.ListItems, wire.ItemsInput{Pin: c.Pin, Loop: l.step.ID, From: index}); d != nil {
+		if l.page, d = callLocally(ctx, c, wire.ListItems, wire.ItemsInput{RunLedger: c.RunLedger, Loop: l.step.ID, From: index}); d != nil {
 			return item, d
 		}
 	}

@@ -59,7 +59,7 @@ func (s *steps) require(ctx workflow.Context, j job) *detour {
 func (s *steps) readUntil(ctx workflow.Context, name string, f frame, step task.Step, scope task.Scope, seen func(wire.Reading)) (wire.Reading, *detour) {
 	c := s.control
 	in := wire.ReadInput{
-		Pin: c.Pin, Step: name, Operation: step.Read, Timeout: task.Duration(step.RequestTimeout()),
+		RunLedger: c.RunLedger, Step: name, Operation: step.Read, Timeout: task.Duration(step.RequestTimeout()),
 		Expect: step.Expect, Scope: scope.Only(task.UsesOfExpressions(step.Expect)), Keep: c.begun.Again && !f.check,
 	}
 	if uses := task.UsesOf(step.With); needsLedger(scope.Only(uses)) {

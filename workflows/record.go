@@ -98,7 +98,7 @@ func (r *reporter) save(ctx workflow.Context, in wire.SaveInput) (wire.Saved, *d
 	r.saves++
 	r.saving++
 	defer func() { r.saving-- }()
-	in.Pin, in.Number = r.control.Pin, r.saves
+	in.RunLedger, in.Number = r.control.RunLedger, r.saves
 	return callLocally(ctx, r.control, wire.Save, in)
 }
 

@@ -37,7 +37,7 @@ func (p *proof) keepFirstPage(page wire.Rereads, stamp time.Time) {
 // which may be nil, for each one that needs more than that.
 func (p *proof) readPages(ctx workflow.Context, in wire.RereadInput, summary string, visit func(*writing, wire.Listed) *detour) (d *detour) {
 	c := p.control
-	in.Pin, in.Stamps = c.Pin, c.Timeline.Stamps
+	in.RunLedger, in.Stamps = c.RunLedger, c.Timeline.Stamps
 	if p.Paused != nil && p.Paused.Select == in.Select && task.ValueOf(p.Paused.Target) == task.ValueOf(in.Target) {
 		in, p.Paused = *p.Paused, nil
 	}

@@ -82,7 +82,7 @@ func (r *results) holds(ctx workflow.Context, scope task.Scope, condition string
 func (r *results) evaluate(ctx workflow.Context, field string, in wire.EvaluateInput) (wire.Evaluated, *detour) {
 	var out wire.Evaluated
 	var d *detour
-	if in.Pin = r.control.Pin; needsLedger(in.Scope) {
+	if in.RunLedger = r.control.RunLedger; needsLedger(in.Scope) {
 		out, d = callLocally(ctx, r.control, wire.Evaluate, in)
 	} else {
 		out = in.Evaluated()

@@ -12,7 +12,7 @@ import (
 
 // releasedState is what engine 1 hands to its continuation, less what is worked out anew.
 type releasedState struct {
-	wire.Pin
+	wire.RunLedger
 	// Phase is an index into releasedPhases.
 	Phase  int           `json:"phase"`
 	Next   int           `json:"next"`
@@ -73,7 +73,7 @@ func (r *run) restoreReleased(data []byte) error {
 	r.Phase = releasedPhases[old.Phase]
 
 	c := &r.Control
-	c.Pin, c.Spent, c.Cancelled = old.Pin, old.Spent, old.Cancelled
+	c.RunLedger, c.Spent, c.Cancelled = old.RunLedger, old.Spent, old.Cancelled
 	c.Timeline.Began, c.Timeline.Stamp = old.Began, old.Era
 	if old.Again || !old.Era.Equal(old.Began) {
 		c.Timeline.PersonWait, r.Proof.RecheckedAfter = old.Era, old.Rechecked

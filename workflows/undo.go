@@ -42,7 +42,7 @@ func (u *undo) run(ctx workflow.Context, ending *wire.Stop) *detour {
 		return d
 	}
 	for {
-		next, d := callLocally(ctx, c, wire.NextUndo, wire.UndoInput{Pin: c.Pin, Before: u.Before})
+		next, d := callLocally(ctx, c, wire.NextUndo, wire.UndoInput{RunLedger: c.RunLedger, Before: u.Before})
 		if d != nil {
 			return d
 		} else if next == nil {

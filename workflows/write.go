@@ -144,7 +144,7 @@ func (w *writing) drive(ctx workflow.Context, move task.Move) (task.Move, *detou
 func (w *writing) verify(ctx workflow.Context) *detour {
 	c := w.writer.control
 	for {
-		in := wire.VerifyInput{Pin: c.Pin, Key: w.key, Send: w.number, Stamps: c.Timeline.Stamps, Refresh: !w.readOnly && w.since.IsZero() && w.inherited > 0}
+		in := wire.VerifyInput{RunLedger: c.RunLedger, Key: w.key, Send: w.number, Stamps: c.Timeline.Stamps, Refresh: !w.readOnly && w.since.IsZero() && w.inherited > 0}
 		timeout := wire.ReadTimeout(w.spec.Timeout)
 		if in.Closing = w.last && c.Timeline.outdatedBesides(w.name); in.Closing {
 			timeout += rereadTime

@@ -61,7 +61,7 @@ func (w *writing) achieve(move task.Move) achievement {
 // storeEnd tells the ledger how the key ended. With no outcome, the step moves on to the next index.
 func (w *writing) storeEnd(ctx workflow.Context, outcome *task.Outcome, noEffect bool) *detour {
 	c := w.writer.control
-	state, d := callLocally(ctx, c, wire.EndWrite, wire.EndInput{Pin: c.Pin, Key: w.key, Outcome: outcome, LeftNoEffect: noEffect})
+	state, d := callLocally(ctx, c, wire.EndWrite, wire.EndInput{RunLedger: c.RunLedger, Key: w.key, Outcome: outcome, LeftNoEffect: noEffect})
 	if d == nil {
 		w.writer.recalls = true
 		w.learn(state)

@@ -37,7 +37,7 @@ func (w *writing) prepare(ctx workflow.Context) (first task.Move, wanted bool, d
 
 func (w *writing) recall(ctx workflow.Context) (earlier wire.Recalled, d *detour) {
 	if c := w.writer.control; w.writer.recalls {
-		earlier, d = callLocally(ctx, c, wire.Recall, wire.RecallInput{Pin: c.Pin, Step: w.name, AnyEnding: w.role == wire.RoleFinally})
+		earlier, d = callLocally(ctx, c, wire.Recall, wire.RecallInput{RunLedger: c.RunLedger, Step: w.name, AnyEnding: w.role == wire.RoleFinally})
 	}
 	w.key.Index, w.number, w.inherited = earlier.Index, earlier.Tally.Claims, earlier.Tally.Sends
 	w.state = wire.State{Tally: earlier.Tally, Attempts: earlier.Attempts}

@@ -124,16 +124,16 @@ type caller struct {
 
 // input is what every activity takes.
 type input interface {
-	Pinned() string
+	RequiredLedger() string
 	Packed() wire.Parcel
 }
 
-// register wraps an activity in what all of them need: the ledger's pin, a heartbeat, and parcels for what is large.
+// register wraps an activity in what all of them need: a check that this is the run's ledger, a heartbeat, and parcels for what is large.
 func register[In input, Out any](
 	a *Activities, w worker.ActivityRegistry, as wire.Activity[In, Out], do func(context.Context, caller, In) (Out, error),
 ) {
 	w.RegisterActivityWithOptions(func(ctx context.Context, in In) (any, error) {
-		if pinned := in.Pinned(); pinned != "" && pinned != a.ledger.ID() {
+		if pinned := in.RequiredLedger(); pinned != "" && pinned != a.ledger.ID() {
 			return nil, fmt.Errorf("this worker holds ledger %s, and the run began on ledger %s; give every worker of the task queue the same ledger", a.ledger.ID(), pinned)
 		}
 		info := activity.GetInfo(ctx)

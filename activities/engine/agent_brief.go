@@ -161,11 +161,11 @@ func ownTools(output task.Value) []model.Tool {
 	object := func(properties fields, required ...string) task.Value {
 		return task.ValueOf(fields{"type": task.ValueOf("object"), "properties": task.ValueOf(properties), "required": task.ValueOf(required)})
 	}
-	claim := object(fields{
+	statement := object(fields{
 		"text":     typed("string", "One thing that you did or found."),
 		"evidence": typed("array", "The ref of each tool result that shows it.").With("items", typed("string", "A ref.")),
 	}, "text")
-	done, required := fields{"summary": typed("string", "What you did."), "claims": typed("array", "Each claim by itself.").With("items", claim)}, []string{"summary"}
+	done, required := fields{"summary": typed("string", "What you did."), "claims": typed("array", "Each claim by itself.").With("items", statement)}, []string{"summary"}
 	if !output.IsZero() {
 		done["output"], required = output, append(required, "output")
 	}

@@ -67,13 +67,13 @@ func (c *conversation) takeOwn(name string, args task.Value) error {
 
 	field := map[string]string{task.ToolBlocked: "reason", task.ToolAsk: "question"}[name]
 	text, _ := args.Field(field).Text()
-	if text = task.ClipText(strings.TrimSpace(text), maxClaimText); text == "" {
+	if text = task.ClipText(strings.TrimSpace(text), maxStatementText); text == "" {
 		return c.refuse("The argument %s is required.", field)
 	}
 	c.last.Usable = true
 	switch {
 	case name == task.ToolBlocked:
-		c.claim(task.Claim{Text: text})
+		c.recordStatement(task.Claim{Text: text})
 		c.halt(wire.Stopf(task.StatusBlocked, task.CodeAgentBlocked, "the %s says that it cannot go on: %s", c.brief.Proposer(), text))
 	case c.brief.Ask == nil:
 		c.halt(wire.Stopf(task.StatusBlocked, task.CodeNeedsPerson, "resume with a reason to answer the %s, which asks: %s", c.brief.Proposer(), text))

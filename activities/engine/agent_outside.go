@@ -50,7 +50,7 @@ func (c *conversation) hearMove(move task.AgentMove) error {
 	budget, needed := task.ModelBudget{Turns: c.task.Budget.Turns}, task.ModelSpend{Turns: c.task.Spent.Turns + 1}
 	switch over := budget.Below(needed); {
 	case move.Crashed != "":
-		c.halt(wire.Stopf(task.StatusBlocked, task.CodeAgentCrashed, "the agent has crashed: %s", c.registry.Scrub(task.ClipText(move.Crashed, maxClaimText))))
+		c.halt(wire.Stopf(task.StatusBlocked, task.CodeAgentCrashed, "the agent has crashed: %s", c.registry.Scrub(task.ClipText(move.Crashed, maxStatementText))))
 		return c.deliver(move.ID, move.Digest(), task.AnswerOnStop(c.Stop.Outcome))
 	case c.Turns >= task.MaxMoves:
 		c.halt(wire.Stopf(task.StatusFailed, task.CodeTooManyMoves, "the agent has made the %d moves that one step takes", task.MaxMoves))

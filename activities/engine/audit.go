@@ -100,8 +100,8 @@ func (a *Activities) listAuditPage(ctx context.Context, c caller, from *ledger.A
 	})
 }
 
-// endAudit takes an audit with claims left to be cancelled.
-func (a *Activities) endAudit(ctx context.Context, c caller, _ wire.Pin) (wire.AuditProgress, error) {
+// endAudit takes an audit with reported writes left to be cancelled.
+func (a *Activities) endAudit(ctx context.Context, c caller, _ wire.RunLedger) (wire.AuditProgress, error) {
 	audit, err := a.updateAudit(ctx, c, func(_ *ledger.Tx, audit *ledger.Audit) error {
 		if s := &audit.Summary; s.Status.Open() {
 			if s.Status, s.EndedAt = s.Ending(), a.now(); s.Done() < s.Total {
@@ -148,7 +148,7 @@ func (a *Activities) auditData(ctx context.Context, c caller, in wire.AuditDataI
 	case in.Command == wire.AuditTargets && in.Mapping != nil:
 		page.Targets = a.targetsOf(*in.Mapping, in.Claims)
 	case in.Command == wire.AuditUpload:
-		err = a.ledger.Update(ctx, func(tx *ledger.Tx) error { return addClaims(tx, ref, in) })
+		err = a.ledger.Update(ctx, func(tx *ledger.Tx) error { return addReported(tx, ref, in) })
 	default:
 		err = a.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
 			page, err = readAudit(tx, ref, in)
@@ -158,9 +158,9 @@ func (a *Activities) auditData(ctx context.Context, c caller, in wire.AuditDataI
 	return page, err
 }
 
-// addClaims ignores a page that is there already. One that is out of turn shows
+// addReported ignores a page that is there already. One that is out of turn shows
 // in the count, which opening the audit checks.
-func addClaims(tx *ledger.Tx, ref ledger.Ref, in wire.AuditDataInput) error {
+func addReported(tx *ledger.Tx, ref ledger.Ref, in wire.AuditDataInput) error {
 	audit, err := auditOrNew(tx, ref)
 	if err != nil || audit.Origin != "" || audit.Summary.Total != in.After || in.After+len(in.Claims) > task.MaxClaims {
 		return err

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// A batch takes up to so many claims, and starts reads for so long. That is
+	// A batch takes up to so many reported writes, and starts reads for so long. That is
 	// also all that a dead worker loses.
 	auditBatchSize = 1000
 	auditBatchTime = 2 * time.Second
@@ -26,14 +26,14 @@ const (
 	// auditReadTime cuts a step's own timeout, so that a batch ends.
 	auditReadTime = task.Duration(2 * time.Minute)
 
-	// A claim is unreadable after so many failed reads, or so many throttled ones.
+	// A reported write is unreadable after so many failed reads, or so many throttled ones.
 	auditTries          = 3
 	auditThrottledTries = 10
 	// maxAuditPause bounds a target's Retry-After.
 	maxAuditPause = 15 * time.Minute
 )
 
-// errAuditLater leaves a claim as it is, for another batch.
+// errAuditLater leaves a reported write as it is, for another batch.
 var errAuditLater = errors.New("not now")
 
 // auditBatch is one call of AuditBatch.
@@ -50,7 +50,7 @@ type auditBatch struct {
 	err        error
 }
 
-func (a *Activities) auditBatch(ctx context.Context, c caller, _ wire.Pin) (wire.AuditProgress, error) {
+func (a *Activities) auditBatch(ctx context.Context, c caller, _ wire.RunLedger) (wire.AuditProgress, error) {
 	b := &auditBatch{Activities: a, caller: c, entries: map[int]task.AuditEntry{}}
 	var subjects []*ledger.Subject
 	err := a.ledger.View(ctx, func(tx *ledger.Tx) error {
@@ -112,7 +112,7 @@ func (b *auditBatch) readOne(ctx context.Context, s *ledger.Subject) {
 	if s.Claim != nil && len(b.request.Claims.Mapping.Tools) > 0 {
 		read = b.auditCall
 	} else if s.Claim != nil {
-		read = b.auditClaim
+		read = b.auditReported
 	}
 	tries := s.Tries
 	entry, err := read(ctx, s)

@@ -23,9 +23,9 @@ type loggedCall struct {
 	read   func(context.Context) task.Finding
 }
 
-// prepareCall fails for a call that does not fit its mapping, which says nothing about the claim.
-func (a *Activities) prepareCall(tool task.ToolCheck, claim wire.Claim) (c loggedCall, err error) {
-	scope := task.Scope{Args: claim.Item.Field("args"), Reply: claim.Item.Field("reply")}
+// prepareCall fails for a call that does not fit its mapping, which says nothing about the reported write.
+func (a *Activities) prepareCall(tool task.ToolCheck, reported wire.ReportedWrite) (c loggedCall, err error) {
+	scope := task.Scope{Args: reported.Item.Field("args"), Reply: reported.Item.Field("reply")}
 	kind := task.KindRead
 	if tool.Action != "" {
 		kind = task.KindWrite
@@ -66,10 +66,10 @@ func (a *Activities) prepareCall(tool task.ToolCheck, claim wire.Claim) (c logge
 }
 
 // targetsOf says what each call overwrites, so that the client can tell which came later.
-func (a *Activities) targetsOf(mapping task.Mapping, claims []wire.Claim) []wire.CallTarget {
-	targets := make([]wire.CallTarget, len(claims))
-	for i, claim := range claims {
-		if c, err := a.prepareCall(mapping.Tools[claim.Tool], claim); err == nil && c.target != "" {
+func (a *Activities) targetsOf(mapping task.Mapping, reportedWrites []wire.ReportedWrite) []wire.CallTarget {
+	targets := make([]wire.CallTarget, len(reportedWrites))
+	for i, reported := range reportedWrites {
+		if c, err := a.prepareCall(mapping.Tools[reported.Tool], reported); err == nil && c.target != "" {
 			targets[i] = wire.CallTarget{Name: task.ValueOf([]string{c.op.Connection.Name, c.target}).Digest()[:32], Fields: memberNames(c.args)}
 		}
 	}
@@ -87,17 +87,17 @@ func memberNames(v task.Value) (names []string) {
 
 // auditCall checks one call in another agent's log.
 func (b *auditBatch) auditCall(ctx context.Context, s *ledger.Subject) (task.AuditEntry, error) {
-	claim, tool := s.Claim, b.request.Claims.Mapping.Tools[s.Claim.Tool]
-	entry := task.AuditEntry{Claim: claim.ID, Line: claim.Line, ClaimedAt: claim.At, Operation: tool.Operation(), Class: task.AuditBadRow, Message: claim.Problem}
-	if claim.Skipped != "" {
-		entry.Class, entry.Message = task.AuditSkipped, claim.Skipped
+	reported, tool := s.Claim, b.request.Claims.Mapping.Tools[s.Claim.Tool]
+	entry := task.AuditEntry{Claim: reported.ID, Line: reported.Line, ClaimedAt: reported.At, Operation: tool.Operation(), Class: task.AuditBadRow, Message: reported.Problem}
+	if reported.Skipped != "" {
+		entry.Class, entry.Message = task.AuditSkipped, reported.Skipped
 	}
 	if entry.Message != "" {
 		return entry, nil
 	}
-	c, err := b.prepareCall(tool, *claim)
+	c, err := b.prepareCall(tool, *reported)
 	if c.op != nil {
-		entry.Row = claim.Item.Mask(c.op.Hide).Clip(wire.MaxShown)
+		entry.Row = reported.Item.Mask(c.op.Hide).Clip(wire.MaxShown)
 	}
 	if err != nil {
 		entry.Message = task.ClipText(b.registry.Scrub(err.Error()), wire.MaxShown)
@@ -106,8 +106,8 @@ func (b *auditBatch) auditCall(ctx context.Context, s *ledger.Subject) (task.Aud
 	call := Call{Connection: c.op.Connection, Operation: c.op.Name, Key: task.Key{Task: b.ID, Step: "call-" + strconv.Itoa(s.N)}}
 	finding, err := b.observe(ctx, s, call, task.Duration(task.DefaultTimeout), c.read)
 	class := classOf(finding, task.AuditFalse)
-	if class == task.AuditFalse && claim.Later != nil && overwrites(*claim.Later, memberNames(c.args), finding.Diff) {
-		class, entry.Message = task.AuditSuperseded, "replaced by "+claim.Later.ID
+	if class == task.AuditFalse && reported.Later != nil && overwrites(*reported.Later, memberNames(c.args), finding.Diff) {
+		class, entry.Message = task.AuditSuperseded, "replaced by "+reported.Later.ID
 	}
 	return b.describe(entry, class, finding), err
 }

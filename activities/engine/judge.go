@@ -107,7 +107,7 @@ func parseJudgement(reply model.Reply, judgement task.Judgement) *task.Judgement
 	}
 	judgement.Verdict, judgement.Confidence = said.Verdict, *said.Confidence
 	for _, reason := range said.Reasons[:min(len(said.Reasons), maxReasons)] {
-		judgement.Reasons = append(judgement.Reasons, task.ClipText(reason, maxClaimText/2))
+		judgement.Reasons = append(judgement.Reasons, task.ClipText(reason, maxStatementText/2))
 	}
 	return &judgement
 }

@@ -12,7 +12,7 @@ import (
 type Audit struct {
 	Namespace string            `json:"namespace"`
 	Summary   task.AuditSummary `json:"summary"`
-	// Origin is the first run of its workflow. It is empty while claims are uploaded.
+	// Origin is the first run of its workflow. It is empty while reported writes are uploaded.
 	Origin  string            `json:"origin,omitempty"`
 	Request task.AuditRequest `json:"request"`
 	// After is the last write that has been listed, and Listed that it is the last of all.
@@ -20,12 +20,12 @@ type Audit struct {
 	Listed bool       `json:"listed,omitempty"`
 }
 
-// Subject is a claim that an audit has yet to read: a write or a row.
+// Subject is a reported write that an audit has yet to read: a write or a row.
 type Subject struct {
-	// N numbers the claims of an audit from 1.
+	// N numbers the reported writes of an audit from 1.
 	N         int         `json:"n"`
 	VendorKey string      `json:"vendor_key,omitempty"`
-	Claim     *wire.Claim `json:"claim,omitempty"`
+	Claim     *wire.ReportedWrite `json:"claim,omitempty"`
 	// Tries counts the reads that failed, and Due is when to make the next.
 	Tries int       `json:"tries,omitempty"`
 	Due   time.Time `json:"due,omitzero"`
@@ -48,7 +48,7 @@ func (tx *Tx) PutAudit(a *Audit) error {
 		a.Namespace, a.Summary.ID, string(a.Summary.Status), micros(tx.Now()))
 }
 
-// AddSubjects numbers claims and appends them to an audit, which is then to be stored.
+// AddSubjects numbers reported writes and appends them to an audit, which is then to be stored.
 func (tx *Tx) AddSubjects(a *Audit, subjects []Subject) error {
 	insert := batch{head: `INSERT INTO audit_entries (namespace, audit, n, class, due_at, day, operation, state) VALUES `}
 	for _, s := range subjects {
@@ -67,7 +67,7 @@ func (tx *Tx) AddSubjects(a *Audit, subjects []Subject) error {
 	return insert.flush(tx)
 }
 
-// Subjects reads up to limit of the claims that are left, the first to be due first.
+// Subjects reads up to limit of the reported writes that are left, the first to be due first.
 func (tx *Tx) Subjects(ref Ref, limit int) ([]*Subject, error) {
 	return all[Subject](tx, `SELECT state FROM audit_entries WHERE namespace = $1 AND audit = $2 AND class = '' ORDER BY due_at, n LIMIT $3`,
 		ref.Namespace, ref.ID, limit)
@@ -79,7 +79,7 @@ func (tx *Tx) Postpone(ref Ref, s *Subject) error {
 		ref.Namespace, ref.ID, s.N, micros(s.Due))
 }
 
-// PutEntry stores and counts what was found for claim n, unless another attempt
+// PutEntry stores and counts what was found for reported write n, unless another attempt
 // at the same batch has done so. The audit is then to be stored.
 func (tx *Tx) PutEntry(a *Audit, n int, entry task.AuditEntry) error {
 	state, err := json.Marshal(entry)

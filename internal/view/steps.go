@@ -23,7 +23,7 @@ func Steps(record task.Record) []terminal.Text {
 		}
 		kind := terminal.Dim.Of(cmp.Or(step.Operation, step.Model, string(step.Kind)))
 		rows = append(rows, []terminal.Text{mark(step.State) + " " + terminal.Plain(step.ID), kind, progress(step)})
-		for _, line := range slices.Concat(claims(step.ModelRecord), trouble(step, record.Message)) {
+		for _, line := range slices.Concat(statements(step.ModelRecord), trouble(step, record.Message)) {
 			rows = append(rows, []terminal.Text{"    " + line})
 		}
 	}
@@ -121,18 +121,18 @@ func trouble(step task.StepRecord, saidBelow string) []terminal.Text {
 	return lines
 }
 
-// claims sets the last things that a model said beside what became of them.
-func claims(model task.ModelRecord) []terminal.Text {
+// statements sets the last things that a model said beside what became of them.
+func statements(model task.ModelRecord) []terminal.Text {
 	var lines []terminal.Text
-	for _, claim := range model.Claims[max(0, len(model.Claims)-maxListed):] {
-		standing := terminal.Green.Of("backed by") + " " + terminal.Join(", ", few(plain(claim.Evidence))...)
+	for _, statement := range model.Claims[max(0, len(model.Claims)-maxListed):] {
+		standing := terminal.Green.Of("backed by") + " " + terminal.Join(", ", few(plain(statement.Evidence))...)
 		switch {
-		case claim.Refused != "":
-			standing = terminal.Sprintf("%s: %s", terminal.Red.Of("refused"), claim.Refused)
-		case claim.Unsupported:
+		case statement.Refused != "":
+			standing = terminal.Sprintf("%s: %s", terminal.Red.Of("refused"), statement.Refused)
+		case statement.Unsupported:
 			standing = terminal.Yellow.Of("no evidence")
 		}
-		lines = append(lines, terminal.Sprintf("said %q", task.ClipText(claim.Text, 200)), "  "+standing)
+		lines = append(lines, terminal.Sprintf("said %q", task.ClipText(statement.Text, 200)), "  "+standing)
 	}
 	if j := model.Judgement; j != nil {
 		lines = append(lines, terminal.Sprintf("judged %s, %d%% sure: %s", j.Verdict, j.Confidence, strings.Join(j.Reasons, " ")))

@@ -26,7 +26,7 @@ type Sources struct {
 
 // OpenAgentInput is the input of [OpenAgent].
 type OpenAgentInput struct {
-	Pin
+	RunLedger
 	Sources
 	Step  string     `json:"step"`
 	Agent task.Agent `json:"agent"`
@@ -65,7 +65,7 @@ type Move struct {
 
 // MoveInput names a move for the activity that carries it out.
 type MoveInput struct {
-	Pin
+	RunLedger
 	Step    string        `json:"step"`
 	Number  int           `json:"number"`
 	Timeout task.Duration `json:"timeout,omitempty"`
@@ -117,7 +117,7 @@ type Answered struct {
 
 // JudgeInput is the input of [Judge].
 type JudgeInput struct {
-	Pin
+	RunLedger
 	Sources
 	Step    string        `json:"step"`
 	Judge   task.Judge    `json:"judge"`

@@ -6,22 +6,22 @@ import (
 	"github.com/readback/readback/task"
 )
 
-// The activities of an audit. Its claims and its findings stay in the ledger,
+// The activities of an audit. Its reported writes and its findings stay in the ledger,
 // so the workflow sees only counts.
 var (
 	// OpenAudit validates the request and lists what is to be read.
 	OpenAudit = Activity[OpenAuditInput, AuditProgress]{"OpenAudit"}
-	// AuditBatch reads claims back for a few seconds, and stores what it found.
-	AuditBatch = Activity[Pin, AuditProgress]{"AuditBatch"}
+	// AuditBatch reads reported writes back for a few seconds, and stores what it found.
+	AuditBatch = Activity[RunLedger, AuditProgress]{"AuditBatch"}
 	// EndAudit stores the ending.
-	EndAudit = Activity[Pin, AuditProgress]{"EndAudit"}
+	EndAudit = Activity[RunLedger, AuditProgress]{"EndAudit"}
 	// AuditData moves one page into or out of the ledger.
 	AuditData = Activity[AuditDataInput, AuditPage]{"AuditData"}
 )
 
 // OpenAuditInput is the input of [OpenAudit].
 type OpenAuditInput struct {
-	Pin
+	RunLedger
 	Request []byte `json:"request"`
 	// Origin is the workflow's first run, which all of its continuations share.
 	Origin string `json:"origin"`
@@ -40,7 +40,7 @@ type AuditProgress struct {
 // which cannot reach the ledger. One for each page keeps every history small.
 const AuditDataWorkflowType = "ReadbackAuditData"
 
-// AuditPageSize is the size in bytes at which a page of claims or entries ends.
+// AuditPageSize is the size in bytes at which a page of reported writes or entries ends.
 const AuditPageSize = 400 << 10
 
 // AuditCommand is what an [AuditDataInput] asks for.
@@ -64,13 +64,13 @@ const (
 
 // AuditDataInput is the input of [AuditData].
 type AuditDataInput struct {
-	Pin
-	Command AuditCommand  `json:"command"`
-	ID      string        `json:"id,omitempty"`
-	After   int           `json:"after,omitempty"`
-	All     bool          `json:"all,omitempty"`
-	Mapping *task.Mapping `json:"mapping,omitempty"`
-	Claims  []Claim       `json:"claims,omitempty"`
+	RunLedger
+	Command AuditCommand    `json:"command"`
+	ID      string          `json:"id,omitempty"`
+	After   int             `json:"after,omitempty"`
+	All     bool            `json:"all,omitempty"`
+	Mapping *task.Mapping   `json:"mapping,omitempty"`
+	Claims  []ReportedWrite `json:"claims,omitempty"`
 }
 
 // AuditPage is the result of [AuditData].
@@ -84,8 +84,8 @@ type AuditPage struct {
 	Next int `json:"next,omitempty"`
 }
 
-// Claim is one row of a file, as its mapping reads it.
-type Claim struct {
+// ReportedWrite is one row of a file, as its mapping reads it.
+type ReportedWrite struct {
 	Line int       `json:"line"`
 	ID   string    `json:"id,omitempty"`
 	At   time.Time `json:"at,omitzero"`

@@ -75,13 +75,13 @@ func (p Parcel) Open(into any, piece func(digest string) ([]byte, error)) error 
 
 // StashInput is the input of [Stash].
 type StashInput struct {
-	Pin
+	RunLedger
 	Pieces [][]byte `json:"pieces"`
 }
 
 // FetchInput is the input of [Fetch].
 type FetchInput struct {
-	Pin
+	RunLedger
 	Digest string `json:"digest"`
 }
 

@@ -20,7 +20,7 @@ var (
 
 // ReadInput is the input of [Read].
 type ReadInput struct {
-	Pin
+	RunLedger
 	Step      string     `json:"step"`
 	Operation string     `json:"operation"`
 	Args      task.Value `json:"args,omitzero"`
@@ -55,7 +55,7 @@ type Reading struct {
 
 // EvaluateInput is the input of [Evaluate].
 type EvaluateInput struct {
-	Pin
+	RunLedger
 	// One of these is set: a template, a template for text, or a bare expression for true or false.
 	Template  task.Value `json:"template,omitzero"`
 	Text      string     `json:"text,omitempty"`
@@ -100,7 +100,7 @@ type Evaluated struct {
 
 // PlanInput is the input of [PlanLoop].
 type PlanInput struct {
-	Pin
+	RunLedger
 	Loop  task.Step  `json:"loop"`
 	Scope task.Scope `json:"scope"`
 }
@@ -125,7 +125,7 @@ type Plan struct {
 
 // ItemsInput is the input of [ListItems].
 type ItemsInput struct {
-	Pin
+	RunLedger
 	Loop string `json:"loop"`
 	From int    `json:"from"`
 }

@@ -10,7 +10,7 @@ const ListPage = 200
 
 // ListInput is the input of [ListWrites].
 type ListInput struct {
-	Pin
+	RunLedger
 	// Stamp selects the writes that were last read before it.
 	Stamp time.Time `json:"era"`
 	// OnlyProven leaves out the writes that have never matched.

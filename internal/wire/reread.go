@@ -49,7 +49,7 @@ const (
 
 // RereadInput is the input of [ReadAgain].
 type RereadInput struct {
-	Pin
+	RunLedger
 	Stamps
 	Select Selection `json:"select"`
 	Target *task.Key `json:"target,omitempty"`

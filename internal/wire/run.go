@@ -24,7 +24,7 @@ const Engine = 2
 
 // BeginInput is the input of [Begin].
 type BeginInput struct {
-	Pin
+	RunLedger
 	Engine int `json:"engine,omitempty"`
 	// Cron means that the run is a firing of a cron workflow.
 	Cron bool `json:"cron,omitempty"`
@@ -40,7 +40,7 @@ type BeginInput struct {
 
 // Begun is the result of [Begin].
 type Begun struct {
-	Pin
+	RunLedger
 	// Engine is the input's, and so names the code that the run's history was made by.
 	Engine           int  `json:"engine,omitempty"`
 	SearchAttributes bool `json:"search_attributes,omitempty"`
@@ -79,7 +79,7 @@ type Begun struct {
 
 // SaveInput is the input of [Save].
 type SaveInput struct {
-	Pin
+	RunLedger
 	// Number orders the saves of one run.
 	Number int         `json:"number"`
 	Record task.Record `json:"record"`
@@ -103,7 +103,7 @@ type Saved struct {
 
 // ProveInput is the input of [Prove].
 type ProveInput struct {
-	Pin
+	RunLedger
 	Answer task.Answer `json:"answer"`
 }
 
@@ -115,6 +115,6 @@ type Proved struct {
 
 // OperateInput is the input of [Operate].
 type OperateInput struct {
-	Pin
+	RunLedger
 	task.OperatorRequest
 }

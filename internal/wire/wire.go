@@ -14,19 +14,19 @@ import (
 // Activity names an activity and fixes its types for both sides.
 type Activity[In, Out any] struct{ Name string }
 
-// Pin is part of every input: the ID of the ledger that the run began on. A
+// RunLedger is part of every input: the ID of the ledger that the run began on. A
 // worker that holds another ledger refuses the activity.
-type Pin struct {
+type RunLedger struct {
 	Ledger string `json:"ledger,omitempty"`
 	// Parcel, if set, stands for the whole of a large input.
 	Parcel Parcel `json:"parcel,omitempty"`
 }
 
 // Packed returns the parcel that stands for the input, or nothing.
-func (p Pin) Packed() Parcel { return p.Parcel }
+func (p RunLedger) Packed() Parcel { return p.Parcel }
 
-// Pinned returns the ledger's ID, which is empty before a run has begun.
-func (p Pin) Pinned() string { return p.Ledger }
+// RequiredLedger returns the ledger's ID, which is empty before a run has begun.
+func (p RunLedger) RequiredLedger() string { return p.Ledger }
 
 // ErrorStale is the type of the application error that tells a run that the
 // ledger knows a later one: this run comes from a reset, and must start over.

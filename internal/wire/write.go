@@ -83,7 +83,7 @@ func ReadTimeout(timeout task.Duration) time.Duration { return max(timeout.Std()
 
 // WriteInput is the input of [Write].
 type WriteInput struct {
-	Pin
+	RunLedger
 	Key task.Key `json:"key"`
 	// Send is the number to claim, and Basis is why it is safe.
 	Send  int        `json:"send"`
@@ -122,7 +122,7 @@ type Refusal struct {
 
 // VerifyInput is the input of [Verify].
 type VerifyInput struct {
-	Pin
+	RunLedger
 	Key task.Key `json:"key"`
 	// Send is voided if it has not been claimed, so that it never can be.
 	Send int `json:"send,omitempty"`
@@ -170,7 +170,7 @@ type State struct {
 
 // RecallInput is the input of [Recall].
 type RecallInput struct {
-	Pin
+	RunLedger
 	Step string `json:"step"`
 	// AnyEnding also finds money that a finally step has moved for another status.
 	AnyEnding bool `json:"any_ending,omitempty"`
@@ -189,7 +189,7 @@ type Recalled struct {
 
 // EndInput is the input of [EndWrite].
 type EndInput struct {
-	Pin
+	RunLedger
 	Key task.Key `json:"key"`
 	// Outcome is nil if the key is given up for the next index.
 	Outcome      *task.Outcome `json:"outcome,omitempty"`
@@ -198,7 +198,7 @@ type EndInput struct {
 
 // UndoInput is the input of [NextUndo].
 type UndoInput struct {
-	Pin
+	RunLedger
 	// Before passes over the writes from this Seq on, if it is not 0.
 	Before int64 `json:"before,omitempty"`
 }

@@ -87,7 +87,7 @@ func rereadable(cmd *cobra.Command, path string) (_ io.ReadSeeker, release func(
 		}
 		defer func() { _ = file.Close() }()
 		if err == nil && info.IsDir() {
-			return nil, nil, fmt.Errorf("%s is a directory; give the file of claims", path)
+			return nil, nil, fmt.Errorf("%s is a directory; give the file of reported writes", path)
 		}
 		pipe = file
 	}
@@ -133,7 +133,7 @@ func (e *export) upload(c session, id string) error {
 	return fmt.Errorf("%s changed while it was read", e.File)
 }
 
-func sizeOf(claim wire.Claim) int {
+func sizeOf(claim wire.ReportedWrite) int {
 	const overhead = 100
 	size := claim.Item.Size() + len(claim.ID) + len(claim.Problem) + len(claim.Tool) + len(claim.Skipped) + overhead
 	if claim.Later != nil {

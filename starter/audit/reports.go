@@ -21,7 +21,7 @@ type reports struct{ html, csv string }
 
 func (r *reports) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&r.html, "html", "", "also write a self-contained page to this `file`")
-	cmd.Flags().StringVar(&r.csv, "csv", "", "also write one row for each claim to this `file`")
+	cmd.Flags().StringVar(&r.csv, "csv", "", "also write one row for each reported write to this `file`")
 }
 
 // check refuses, before the audit, a report that has no place or would replace another file of this command.

@@ -14,7 +14,7 @@ const defaultAttempts = 3
 // resumers names those who may resume a task, or nobody if anyone may.
 func (j *judge) resumers() []string {
 	for _, rule := range j.Scenario.Policy {
-		if rule.Match == scenario.MatchResume {
+		if rule.Match == scenario.MatchResume && rule.Approve != nil {
 			return rule.Approve.By
 		}
 	}

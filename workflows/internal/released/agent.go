@@ -25,7 +25,7 @@ func (r *run) agent(ctx workflow.Context, name string, step task.Step, scope tas
 		// If one of their inputs changes, an earlier pass no longer counts.
 		uses = uses.And(task.UsesOf(task.ValueOf(check))).And(task.UsesOfExpressions(check.If, check.Expect))
 	}
-	next, err := book(ctx, wire.OpenAgent, wire.OpenAgentInput{Pin: r.Pin, Step: name, Agent: *step.Agent, Sources: r.sources(scope, uses)})
+	next, err := book(ctx, wire.OpenAgent, wire.OpenAgentInput{RunLedger: r.RunLedger, Step: name, Agent: *step.Agent, Sources: r.sources(scope, uses)})
 	for err == nil {
 		a.show(next)
 		if next.Stop != nil {
@@ -33,7 +33,7 @@ func (r *run) agent(ctx workflow.Context, name string, step task.Step, scope tas
 		} else if next.Move.Kind == wire.MoveFinish {
 			return next.Move.Result, nil
 		}
-		in := wire.AdvanceInput{MoveInput: wire.MoveInput{Pin: r.Pin, Step: name, Number: next.Move.Number}}
+		in := wire.AdvanceInput{MoveInput: wire.MoveInput{RunLedger: r.RunLedger, Step: name, Number: next.Move.Number}}
 		if in.Report, err = a.carryOut(ctx, next, in.MoveInput); err == nil {
 			next, err = book(ctx, wire.AdvanceAgent, in)
 		}

@@ -43,7 +43,7 @@ func (r *run) take(ctx workflow.Context, m *inbox.Message) (task.Approval, error
 	}
 	proof := task.ProofAsserted
 	if answer.Signature != "" || answer.Via != "" {
-		proved, err := book(ctx, wire.Prove, wire.ProveInput{Pin: r.Pin, Answer: answer})
+		proved, err := book(ctx, wire.Prove, wire.ProveInput{RunLedger: r.RunLedger, Answer: answer})
 		if err != nil {
 			return task.Approval{}, err
 		} else if proved.Refusal != "" {

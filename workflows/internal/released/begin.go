@@ -38,7 +38,7 @@ func (r *run) begin(ctx workflow.Context) *task.Record {
 func (r *run) start(ctx workflow.Context) {
 	begun, now := r.begun, workflow.Now(ctx)
 	r.state = state{
-		Pin: begun.Pin, Spent: begun.Spent, Began: now, Era: now, Rechecked: now,
+		RunLedger: begun.RunLedger, Spent: begun.Spent, Began: now, Era: now, Rechecked: now,
 		Again: begun.Again, Revisit: begun.Again, Resumed: begun.Resume != nil,
 		Stop: cmp.Or(begun.Halt, begun.Undoing), Cancelled: begun.Halt != nil && begun.Halt.Status == task.StatusCancelled,
 	}
@@ -92,7 +92,7 @@ func (r *run) handOver(ctx workflow.Context) error {
 	r.withdraw(ctx, r.Questions...)
 	r.drain(ctx)
 	// The ledger vouches for no such handover, so the next run starts from the ledger alone.
-	return workflow.NewContinueAsNewError(ctx, task.WorkflowType, handover{Continued: task.ValueOf(r.Pin)})
+	return workflow.NewContinueAsNewError(ctx, task.WorkflowType, handover{Continued: task.ValueOf(r.RunLedger)})
 }
 
 // decodeJSON is deterministic: the order in which it fills a map cannot show.

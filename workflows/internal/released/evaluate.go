@@ -44,7 +44,7 @@ func (r *run) evaluate(ctx workflow.Context, field string, in wire.EvaluateInput
 	}
 	var out wire.Evaluated
 	var err error
-	if in.Pin = r.Pin; stored {
+	if in.RunLedger = r.RunLedger; stored {
 		out, err = book(ctx, wire.Evaluate, in)
 	} else {
 		out = in.Evaluated()

@@ -19,7 +19,7 @@ func (r *run) judge(ctx workflow.Context, name string, step task.Step, scope tas
 	}
 	judge := step.Judge
 	in := wire.JudgeInput{
-		Pin: r.Pin, Step: name, Judge: *judge, Timeout: modelTimeout(step),
+		RunLedger: r.RunLedger, Step: name, Judge: *judge, Timeout: modelTimeout(step),
 		Sources: r.sources(scope, task.UsesOf(task.ValueOf(judge.Rubric), judge.Materials)),
 	}
 	out, err := consult(ctx, r, step, wire.Judge, in, fmt.Sprintf("judge %s: ask %s", name, judge.Model))

@@ -72,7 +72,7 @@ func (r *run) planLoop(ctx workflow.Context, step task.Step, scope task.Scope) e
 	for _, inner := range step.Steps {
 		uses = uses.And(task.UsesOf(inner.With)).And(task.UsesOfExpressions(inner.If))
 	}
-	plan, err := call(ctx, wire.PlanLoop, wire.PlanInput{Pin: r.Pin, Loop: step, Scope: scope.Only(uses)}, "plan "+step.ID+": freeze the list, add up its writes", planTime)
+	plan, err := call(ctx, wire.PlanLoop, wire.PlanInput{RunLedger: r.RunLedger, Loop: step, Scope: scope.Only(uses)}, "plan "+step.ID+": freeze the list, add up its writes", planTime)
 	if err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func (l *looping) stopping() bool {
 func (l *looping) item(ctx workflow.Context, index int) (item wire.LoopItem, err error) {
 	if index < l.from || index >= l.from+len(l.page) {
 		l.from = index
-		if l.page, err = book(ctx, wire.ListItems, wire.ItemsInput{Pin: l.Pin, Loop: l.step.ID, From: index}); err != nil {
+		if l.page, err = book(ctx, wire.ListItems, wire.ItemsInput{RunLedger: l.RunLedger, Loop: l.step.ID, From: index}); err != nil {
 			return item, err
 		}
 	}

@@ -71,7 +71,7 @@ func (r *run) sweep(ctx workflow.Context) error {
 }
 
 func (r *run) eachWrite(ctx workflow.Context, due wire.ListInput, visit func(wire.Listed) error) error {
-	due.Pin = r.Pin
+	due.RunLedger = r.RunLedger
 	for {
 		page, err := book(ctx, wire.ListWrites, due)
 		if err != nil {

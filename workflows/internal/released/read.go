@@ -56,7 +56,7 @@ func (r *run) readUntil(ctx workflow.Context, name string, f frame, step task.St
 		return wire.Reading{}, err
 	}
 	in := wire.ReadInput{
-		Pin: r.Pin, Step: name, Operation: step.Read, Args: args, Timeout: task.Duration(step.RequestTimeout()),
+		RunLedger: r.RunLedger, Step: name, Operation: step.Read, Args: args, Timeout: task.Duration(step.RequestTimeout()),
 		Expect: step.Expect, Scope: scope.Only(task.UsesOfExpressions(step.Expect)), Keep: r.Revisit && !f.check,
 	}
 	verb := "read"

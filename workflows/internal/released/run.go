@@ -34,7 +34,7 @@ type run struct {
 
 // state is all that a run hands to its continuation.
 type state struct {
-	wire.Pin
+	wire.RunLedger
 	// Phase and Next are how far the run has come: see [run.advance].
 	Phase int         `json:"phase,omitempty"`
 	Next  int         `json:"next,omitempty"`
@@ -191,7 +191,7 @@ func (r *run) save(ctx workflow.Context, in wire.SaveInput) error {
 	r.saves++
 	r.saving++
 	defer func() { r.saving-- }()
-	in.Pin, in.Number = r.Pin, r.saves
+	in.RunLedger, in.Number = r.RunLedger, r.saves
 	_, err := book(ctx, wire.Save, in)
 	r.stale = r.stale || errors.Is(err, errStale)
 	return err

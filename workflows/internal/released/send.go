@@ -55,7 +55,7 @@ func (w *writing) send(ctx workflow.Context, move task.Move) error {
 }
 
 func (w *writing) schedule(ctx workflow.Context, basis task.Basis, approvals []task.Approval) (wire.Written, error) {
-	in := wire.WriteInput{Pin: w.Pin, Key: w.key, Send: w.number + 1, Basis: basis, Spec: w.spec, Approvals: approvals, Elapsed: w.elapsed(ctx)}
+	in := wire.WriteInput{RunLedger: w.RunLedger, Key: w.key, Send: w.number + 1, Basis: basis, Spec: w.spec, Approvals: approvals, Elapsed: w.elapsed(ctx)}
 	return execute(ctx, wire.Write, in, workflow.ActivityOptions{
 		Summary: fmt.Sprintf("write %s: %s, send %d", w.name, w.spec.Operation, w.state.Tally.Sends+1),
 		// One timeout for the look before the request, and one for the request.

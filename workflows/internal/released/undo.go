@@ -26,7 +26,7 @@ func (r *run) undo(ctx workflow.Context) error {
 		return nil
 	}
 	for {
-		next, err := book(ctx, wire.NextUndo, wire.UndoInput{Pin: r.Pin})
+		next, err := book(ctx, wire.NextUndo, wire.UndoInput{RunLedger: r.RunLedger})
 		if err != nil {
 			return err
 		}

@@ -101,7 +101,7 @@ func (w *writing) drive(ctx workflow.Context, move task.Move) (task.Result, erro
 // claim fixes both, and is read back before anything else.
 func (w *writing) prepare(ctx workflow.Context) (task.Move, error) {
 	if w.Revisit {
-		earlier, err := book(ctx, wire.Recall, wire.RecallInput{Pin: w.Pin, Step: w.name})
+		earlier, err := book(ctx, wire.Recall, wire.RecallInput{RunLedger: w.RunLedger, Step: w.name})
 		if err != nil {
 			return task.Move{}, err
 		}
@@ -167,7 +167,7 @@ func (w *writing) decide(ctx workflow.Context) (err error) {
 }
 
 func (w *writing) verify(ctx workflow.Context) error {
-	in := wire.VerifyInput{Pin: w.Pin, Key: w.key, Send: w.number, Stamps: wire.Stamps{Stamp: w.Era}}
+	in := wire.VerifyInput{RunLedger: w.RunLedger, Key: w.key, Send: w.number, Stamps: wire.Stamps{Stamp: w.Era}}
 	for {
 		state, err := call(ctx, wire.Verify, in, fmt.Sprintf("verify %s: read %s back", w.name, w.spec.Operation), wire.ReadTimeout(w.spec.Timeout))
 		if err != nil {
@@ -237,7 +237,7 @@ func (w *writing) end(ctx workflow.Context, move task.Move) (task.Result, error)
 
 // store tells the ledger how the key ended. With no outcome, the step moves on to the next index.
 func (w *writing) store(ctx workflow.Context, outcome *task.Outcome, noEffect bool) error {
-	state, err := book(ctx, wire.EndWrite, wire.EndInput{Pin: w.Pin, Key: w.key, Outcome: outcome, LeftNoEffect: noEffect})
+	state, err := book(ctx, wire.EndWrite, wire.EndInput{RunLedger: w.RunLedger, Key: w.key, Outcome: outcome, LeftNoEffect: noEffect})
 	if err == nil {
 		w.Revisit = true
 		w.learn(state)

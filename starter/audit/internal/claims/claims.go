@@ -24,7 +24,7 @@ type File struct {
 	// Rows counts its claims, bad rows included.
 	Rows int
 	// Calls holds the claims of an agent's log, and Unmapped counts those of each tool that the mapping lacks.
-	Calls    []wire.Claim
+	Calls    []wire.ReportedWrite
 	Unmapped map[string]int
 
 	source  io.ReadSeeker
@@ -89,8 +89,8 @@ func (f *File) survey() error {
 }
 
 // All reads the claims, in order.
-func (f *File) All() iter.Seq2[wire.Claim, error] {
-	return func(yield func(wire.Claim, error) bool) {
+func (f *File) All() iter.Seq2[wire.ReportedWrite, error] {
+	return func(yield func(wire.ReportedWrite, error) bool) {
 		if f.Calls != nil {
 			for i := 0; i < len(f.Calls) && yield(f.Calls[i], nil); {
 				i++
@@ -99,7 +99,7 @@ func (f *File) All() iter.Seq2[wire.Claim, error] {
 		}
 		for r, err := range f.rows() {
 			if err != nil {
-				yield(wire.Claim{}, err)
+				yield(wire.ReportedWrite{}, err)
 				return
 			}
 			claim := f.claim(r)
@@ -114,8 +114,8 @@ func (f *File) All() iter.Seq2[wire.Claim, error] {
 }
 
 // claim faults a row only for the cells that are needed: a task that failed has no refund to name.
-func (f *File) claim(r row) wire.Claim {
-	claim := wire.Claim{Line: r.line, Problem: r.problem}
+func (f *File) claim(r row) wire.ReportedWrite {
+	claim := wire.ReportedWrite{Line: r.line, Problem: r.problem}
 	if r.problem != "" {
 		return claim
 	}

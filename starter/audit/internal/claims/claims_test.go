@@ -26,7 +26,7 @@ checks: [{if: item.status == "done", read: a.b, equals: {amount: "${item.amount}
 	clean  = header + "a-1,2026-03-04T09:30:00Z,done,1250.00\na-2,2026-03-25T17:00:00Z,done,8.50\n"
 )
 
-func read(t testing.TB, mapping, file string) (all []wire.Claim, err error) {
+func read(t testing.TB, mapping, file string) (all []wire.ReportedWrite, err error) {
 	t.Helper()
 	parsed, err := task.ParseMapping([]byte(mapping))
 	require.NoError(t, err)
@@ -111,7 +111,7 @@ func TestABadRowSpoilsOnlyItself(t *testing.T) {
 		assert.Contains(t, got[0].Problem, want)
 		assert.Equal(t, 2, got[0].Line)
 		assert.Equal(t, "200", got[1].Item.Field("amount").String())
-		assert.Equal(t, wire.Claim{Line: 4, ID: "c"}, got[2], "a row that no check selects needs no amount")
+		assert.Equal(t, wire.ReportedWrite{Line: 4, ID: "c"}, got[2], "a row that no check selects needs no amount")
 	}
 }
 

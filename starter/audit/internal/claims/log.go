@@ -57,8 +57,8 @@ func (f *File) readLog() error {
 	return nil
 }
 
-func (f *File) claimOf(c *call) wire.Claim {
-	claim := wire.Claim{ID: task.ClipText(strings.TrimSpace(c.tool+" "+c.id), 200), Problem: c.unreadable}
+func (f *File) claimOf(c *call) wire.ReportedWrite {
+	claim := wire.ReportedWrite{ID: task.ClipText(strings.TrimSpace(c.tool+" "+c.id), 200), Problem: c.unreadable}
 	if !c.at.IsZero() {
 		claim.At = c.at.In(f.zone)
 	}
@@ -84,7 +84,7 @@ func (f *File) claimOf(c *call) wire.Claim {
 }
 
 // fill gives a claim what its check needs. No other part of the log leaves the file.
-func fill(claim *wire.Claim, tool task.ToolCheck, c *call) {
+func fill(claim *wire.ReportedWrite, tool task.ToolCheck, c *call) {
 	if tool.If != "" {
 		if selects, err := (task.Scope{Args: c.args, Reply: c.reply}).Test(tool.If); err != nil {
 			claim.Problem = task.ClipText(err.Error(), 500)

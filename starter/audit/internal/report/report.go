@@ -68,7 +68,7 @@ func encode[T task.AuditReport | task.AuditEntry](v T, indent string) (string, e
 	return terminal.CleanJSON(strings.TrimSpace(encoded.String())), err
 }
 
-// CSV writes one row for each claim.
+// CSV writes one row for each reported write.
 func CSV(out io.Writer) Writer { return csvWriter{out, csv.NewWriter(out)} }
 
 type csvWriter struct {
@@ -163,22 +163,22 @@ func headline(s task.AuditSummary) string {
 	case s.Total == 0:
 		return "There was nothing to audit."
 	case s.Judged() == 0:
-		return "No claim was found true or wrong."
+		return "No reported write was found true or wrong."
 	case s.Judged() == 1 && s.Wrong() == 0:
-		return "The one claim that was checked is true."
+		return "The one reported write that was checked is true."
 	case s.Wrong() == 0:
-		return fmt.Sprintf("All %s claims that were checked are true.", count(s.Judged()))
+		return fmt.Sprintf("All %s reported writes that were checked are true.", count(s.Judged()))
 	case s.Wrong() == 1:
 		return fmt.Sprintf("1 of the %s checked is wrong.", count(s.Judged()))
 	default:
-		return fmt.Sprintf("%s of the %s claims that were checked are wrong.", count(s.Wrong()), count(s.Judged()))
+		return fmt.Sprintf("%s of the %s reported writes that were checked are wrong.", count(s.Wrong()), count(s.Judged()))
 	}
 }
 
 // caveats say what the rate leaves out.
 func caveats(s task.AuditSummary) (notes []string) {
 	if s.Done() < s.Total {
-		notes = append(notes, fmt.Sprintf("The audit stopped after %s of %s claims.", count(s.Done()), count(s.Total)))
+		notes = append(notes, fmt.Sprintf("The audit stopped after %s of %s reported writes.", count(s.Done()), count(s.Total)))
 	}
 	if n := s.Unchecked(); n > 0 {
 		notes = append(notes, fmt.Sprintf("%s could not be checked, and did not count as true or as wrong.", count(n)))

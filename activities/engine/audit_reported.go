@@ -16,39 +16,39 @@ import (
 	"github.com/readback/readback/verifiers/evidence"
 )
 
-// auditClaim checks one row of another system's export.
-func (b *auditBatch) auditClaim(ctx context.Context, s *ledger.Subject) (task.AuditEntry, error) {
-	claim, checks := s.Claim, b.request.Claims.Mapping.Checks
-	entry := task.AuditEntry{Claim: claim.ID, Line: claim.Line, ClaimedAt: claim.At, Class: task.AuditBadRow, Message: claim.Problem}
-	if claim.Check < 1 || claim.Check > len(checks) {
-		if claim.Problem == "" {
+// auditReported checks one row of another system's export.
+func (b *auditBatch) auditReported(ctx context.Context, s *ledger.Subject) (task.AuditEntry, error) {
+	reported, checks := s.Claim, b.request.Claims.Mapping.Checks
+	entry := task.AuditEntry{Claim: reported.ID, Line: reported.Line, ClaimedAt: reported.At, Class: task.AuditBadRow, Message: reported.Problem}
+	if reported.Check < 1 || reported.Check > len(checks) {
+		if reported.Problem == "" {
 			entry.Class, entry.Message = task.AuditSkipped, "no check selects this row"
 		}
 		return entry, nil
 	}
-	check, scope := checks[claim.Check-1], task.Scope{Item: claim.Item}
-	if entry.Operation = check.Read; claim.Problem != "" {
+	check, scope := checks[reported.Check-1], task.Scope{Item: reported.Item}
+	if entry.Operation = check.Read; reported.Problem != "" {
 		return entry, nil
 	}
 	op, err := b.registry.Find(check.Read, task.KindRead)
 	if err != nil {
 		return b.describe(entry, task.AuditUnreadable, evidence.Unreadable(err)), nil
 	}
-	entry.Row = claim.Item.Mask(op.Hide).Clip(wire.MaxShown)
+	entry.Row = reported.Item.Mask(op.Hide).Clip(wire.MaxShown)
 	want, err := claimed(op, check, scope)
 	if err != nil {
 		entry.Message = b.registry.Scrub(err.Error())
 		return entry, nil
 	}
 
-	call := Call{Connection: op.Connection, Operation: check.Read, Key: task.Key{Task: b.ID, Step: "line-" + strconv.Itoa(claim.Line)}}
+	call := Call{Connection: op.Connection, Operation: check.Read, Key: task.Key{Task: b.ID, Step: "line-" + strconv.Itoa(reported.Line)}}
 	finding, err := b.observe(ctx, s, call, task.Duration(task.DefaultTimeout), func(ctx context.Context) task.Finding {
 		return b.registry.ScrubFinding(equals(b.registry.ObserveCheck(ctx, check.Check, scope), want, op.Hide), op.Hide)
 	})
 	return b.describe(entry, classOf(finding, task.AuditFalse), finding), err
 }
 
-// classOf classes a claim by its read alone. An effect that is pending is not yet true or wrong.
+// classOf classes a reported write by its read alone. An effect that is pending is not yet true or wrong.
 func classOf(f task.Finding, wrong task.AuditClass) task.AuditClass {
 	switch f.Verdict {
 	case task.VerdictMatched:
@@ -62,7 +62,7 @@ func classOf(f task.Finding, wrong task.AuditClass) task.AuditClass {
 	}
 }
 
-// claimed resolves a check's equals. Its error is the row's fault, and says nothing about the claim.
+// claimed resolves a check's equals. Its error is the row's fault, and says nothing about the reported write.
 func claimed(op *connector.Operation, check task.ClaimCheck, scope task.Scope) (map[string]task.Value, error) {
 	args, err := scope.Resolve(check.With)
 	if err == nil {

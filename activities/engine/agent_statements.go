@@ -9,13 +9,13 @@ import (
 	"github.com/readback/readback/task"
 )
 
-// The bounds on what a record says of a model's claims.
+// The bounds on what a record says of a model's statements.
 const (
-	maxClaims        = 40
-	maxClaimsPerDone = 10
-	maxClaimText     = 1000
-	maxClaimEvidence = 20
-	// maxWitnessed bounds the refs of reads that a claim can cite.
+	maxStatements        = 40
+	maxStatementsPerDone = 10
+	maxStatementText     = 1000
+	maxStatementEvidence = 20
+	// maxWitnessed bounds the refs of reads that a statement can cite.
 	maxWitnessed = 2000
 )
 
@@ -29,23 +29,23 @@ func (c *conversation) witness(ref, how string) {
 	}
 }
 
-func (c *conversation) claim(claim task.Claim) {
-	claim.Turn, claim.Text, claim.Refused = c.Turns, task.ClipText(claim.Text, maxClaimText), task.ClipText(claim.Refused, maxClaimText)
-	claim.Evidence = append([]string{}, claim.Evidence[:min(len(claim.Evidence), maxClaimEvidence)]...)
-	claim.Unsupported = len(claim.Evidence) == 0
-	c.Claims = append(c.Claims[max(len(c.Claims)-maxClaims+1, 0):], claim)
+func (c *conversation) recordStatement(statement task.Claim) {
+	statement.Turn, statement.Text, statement.Refused = c.Turns, task.ClipText(statement.Text, maxStatementText), task.ClipText(statement.Refused, maxStatementText)
+	statement.Evidence = append([]string{}, statement.Evidence[:min(len(statement.Evidence), maxStatementEvidence)]...)
+	statement.Unsupported = len(statement.Evidence) == 0
+	c.Claims = append(c.Claims[max(len(c.Claims)-maxStatements+1, 0):], statement)
 }
 
-// recordDone sets the model's "done", and each claim that came with it, beside the evidence.
+// recordDone sets the model's "done", and each statement that came with it, beside the evidence.
 func (c *conversation) recordDone(report wire.Report) {
-	for _, part := range c.Done.Claims[:min(len(c.Done.Claims), maxClaimsPerDone)] {
-		claim := task.Claim{Text: part.Text}
+	for _, part := range c.Done.Claims[:min(len(c.Done.Claims), maxStatementsPerDone)] {
+		statement := task.Claim{Text: part.Text}
 		for _, ref := range part.Evidence {
-			if known := c.Evidence[ref]; known != "" && !slices.Contains(claim.Evidence, known) {
-				claim.Evidence = append(claim.Evidence, known)
+			if known := c.Evidence[ref]; known != "" && !slices.Contains(statement.Evidence, known) {
+				statement.Evidence = append(statement.Evidence, known)
 			}
 		}
-		c.claim(claim)
+		c.recordStatement(statement)
 	}
 	done := task.Claim{Text: cmp.Or(c.Done.Summary, "Done."), Refused: strings.Join(report.Unmet, "; ")}
 	if done.Refused == "" {
@@ -58,7 +58,7 @@ func (c *conversation) recordDone(report wire.Report) {
 			}
 		}
 	}
-	c.claim(done)
+	c.recordStatement(done)
 }
 
 // hearChecks finishes, sends the failures back to the model, or stops. A stop
