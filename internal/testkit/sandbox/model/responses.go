@@ -12,11 +12,12 @@ import (
 type responses struct{ openAI }
 
 type responsesItem struct {
-	Type, ID, Role, Output string
-	CallID                 string `json:"call_id"`
-	Content                json.RawMessage
-	Summary                []struct{ Text string }
-	Encrypted              string `json:"encrypted_content"`
+	Type, ID, Role string
+	Output         toolOutput
+	CallID         string `json:"call_id"`
+	Content        json.RawMessage
+	Summary        []struct{ Text string }
+	Encrypted      string `json:"encrypted_content"`
 }
 
 func (item responsesItem) fromModel() bool {
@@ -81,7 +82,7 @@ func (item responsesItem) addTo(c *Conversation, open *openCalls) error {
 	case item.Type == "function_call":
 		*open = append(*open, item.CallID)
 	case item.Type == "function_call_output":
-		c.Heard = append(c.Heard, item.Output)
+		c.Heard = append(c.Heard, string(item.Output))
 		return open.answer(item.CallID)
 	case item.Role == "user":
 		var text string
@@ -123,4 +124,18 @@ func (responses) reply(model string, c Conversation, r Reply) object {
 		response["status"], response["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
 	}
 	return response
+}
+
+// toolOutput comes as a string, or as a list of parts.
+type toolOutput string
+
+func (o *toolOutput) UnmarshalJSON(data []byte) error {
+	var parts []struct{ Text string }
+	if json.Unmarshal(data, &parts) != nil {
+		return json.Unmarshal(data, (*string)(o))
+	}
+	for _, part := range parts {
+		*o += toolOutput(part.Text)
+	}
+	return nil
 }
