@@ -42,7 +42,7 @@ func Run(ctx context.Context, keeperArgs []string, program Program) (int, error)
 	if err != nil {
 		return 0, err
 	}
-	cmd := exec.CommandContext(ctx, self, keeperArgs...) //nolint:gosec // It is this program.
+	cmd := exec.CommandContext(ctx, self, keeperArgs...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append([]string{}, program.Env...), program.Stdout, program.Stderr
 	detach(cmd)
 	lifeline, err := cmd.StdinPipe()

@@ -42,7 +42,7 @@ func IgnoreDataDir(dir string) error {
 // SettingsDigest stands for the settings file that an embedded worker would start with now.
 // An agent that works in the same directory can change that file, and with it what a check runs.
 func SettingsDigest(cmd *cobra.Command) string {
-	file, err := os.Open(cmp.Or(flagValue(cmd, "config"), os.Getenv("READBACK_CONFIG"), "readback.yaml"))
+	file, err := os.Open(cmp.Or(flagValue(cmd, "config"), os.Getenv("READBACK_CONFIG"), "readback.yaml")) //nolint:gosec // The user names the file.
 	if err != nil {
 		return "" // The worker says why, if that matters.
 	}

@@ -124,7 +124,7 @@ func install(a agent, command string) (changed bool, err error) {
 		if mode = info.Mode(); !mode.IsRegular() || info.Size() > maxSettings {
 			return false, fmt.Errorf("it is not a file of up to %d MiB", maxSettings>>20)
 		}
-		if before, err = os.ReadFile(path); err != nil { //nolint:gosec // It is the project's own.
+		if before, err = os.ReadFile(path); err != nil {
 			return false, err
 		}
 	}

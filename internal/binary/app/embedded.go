@@ -117,7 +117,7 @@ func standBy(cmd *cobra.Command, options stackOptions) (release func()) {
 
 // logTo keeps an embedded worker's log off the terminal, which belongs to the command.
 func (s *stack) logTo(dir string) (*slog.Logger, error) {
-	file, err := os.Create(filepath.Join(dir, "worker.log")) //nolint:gosec // It is the data directory.
+	file, err := os.Create(filepath.Join(dir, "worker.log"))
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the worker's log: %w", err)
 	}

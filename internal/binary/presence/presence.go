@@ -57,7 +57,7 @@ func Find(dir string) (server Server, up bool, err error) {
 	} else if err != nil {
 		return Server{}, false, fmt.Errorf("cannot use the data directory: %w", err)
 	}
-	encoded, err := os.ReadFile(filepath.Join(dir, serverFile)) //nolint:gosec // The user chose the directory.
+	encoded, err := os.ReadFile(filepath.Join(dir, serverFile))
 	if err == nil {
 		err = json.Unmarshal(encoded, &server)
 	}
