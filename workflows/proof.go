@@ -129,6 +129,12 @@ func (p *proof) rereadDoubtful(ctx workflow.Context, agent string) *detour {
 // those of earlier runs, and any that continue-as-new interrupted. No ending
 // can then leave an effect out, or hide one that is unknown.
 func (p *proof) sweep(ctx workflow.Context, e *ending, undoes func(*wire.Stop) bool) *detour {
+	if t := &p.control.Timeline; t.LastUntraceable.After(t.Began) {
+		// A later run could not tell these from what a colleague does in between.
+		if d := p.noteOwnChanges(ctx, false); d != nil {
+			return d
+		}
+	}
 	if !p.control.begun.Again {
 		return nil
 	}

@@ -158,11 +158,14 @@ func (k *findings) keepChange(w *ledger.Write, f task.Finding, before *ledger.Wr
 		change.By = by
 	default:
 		var other *ledger.Write
-		other, err = k.own.suspect(k.tx, w, f.Verdict, k.stamps.OwnChangesNoted)
+		other, err = k.own.suspect(k.tx, w, f.Verdict, k.stamps)
 		// A change that came after the other's work had been read is not the task's own, and an undo must not overwrite it.
 		if change.Explained = other != nil; change.Explained && !readSince(before, other, k.stamps.OwnChangesNoted) {
 			change.By = other.Key.Step
 		}
+	}
+	if earlier := w.Change; earlier != nil {
+		change.Foreign = earlier.Foreign || earlier.By == "" && earlier.Seen != change.Seen
 	}
 	change.Explained = change.Explained || change.By != "" || w.Transient
 	change.Allowed = task.Change{

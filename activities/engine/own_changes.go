@@ -89,17 +89,17 @@ func covers(other, w *ledger.Write, path string) bool {
 
 // suspect gives a later write on w's connection, not yet accounted for at the
 // given stamp, that may have changed w without saying so. Any generic write may
-// have. If w itself is generic, so may a write that sets a value.
-func (o *ownChanges) suspect(tx *ledger.Tx, w *ledger.Write, verdict task.Verdict, noted time.Time) (*ledger.Write, error) {
+// have. If w itself is generic, so may a write of this run that sets a value.
+func (o *ownChanges) suspect(tx *ledger.Tx, w *ledger.Write, verdict task.Verdict, stamps wire.Stamps) (*ledger.Write, error) {
 	if o.latest == nil {
-		latest, err := tx.LatestByConnection(w.Ref(), noted)
+		latest, err := tx.LatestByConnection(w.Ref(), stamps.OwnChangesNoted)
 		if err != nil {
 			return nil, err
 		}
 		o.latest = &latest
 	}
 	for _, other := range *o.latest {
-		if other.Seq > w.Seq && other.Connection() == w.Connection() && (other.Traits.Generic || w.Traits.Generic && verdict == task.VerdictMismatch) {
+		if other.Seq > w.Seq && other.Connection() == w.Connection() && (other.Traits.Generic || w.Traits.Generic && verdict == task.VerdictMismatch && other.Seq > stamps.EarlierSeq) {
 			return other, nil
 		}
 	}

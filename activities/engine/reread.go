@@ -38,7 +38,7 @@ func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInpu
 		var own ownChanges
 		for _, w := range writes {
 			if out.Next = w.Seq; in.Select == wire.SelectExposed || in.Select == wire.SelectExposedNewItems {
-				if other, err := own.suspect(tx, w, task.VerdictMismatch, in.OwnChangesNoted); err != nil {
+				if other, err := own.suspect(tx, w, task.VerdictMismatch, in.Stamps); err != nil {
 					return err
 				} else if other == nil {
 					continue

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -81,7 +82,7 @@ func (o *opening) resumer(t *ledger.Task, resume task.Resume) (*task.Authority, 
 }
 
 // hasStep reports whether a name is a step of the contract, an item of a loop
-// or a step of one, any write that has been claimed, or one that an agent is about to make.
+// or a step of one, any write that has been claimed, or one that an agent has asked for.
 func (o *opening) hasStep(tx *ledger.Tx, contract task.Task, name string) (bool, error) {
 	root, ok := contract.Step(wire.Root(name))
 	if !ok || root.ID == name || !storable(name) {
@@ -92,7 +93,10 @@ func (o *opening) hasStep(tx *ledger.Tx, contract task.Task, name string) (bool,
 	}
 	if root.Agent != nil {
 		session, err := found(sessionOf(root.ID).Get(tx, o.Ref))
-		return session != nil && session.Move != nil && session.Move.Write == name, err
+		if session == nil {
+			return false, err
+		}
+		return slices.Contains(slices.Concat(slices.Collect(maps.Values(session.Made))...), name), nil
 	}
 	list, err := found(ledger.ListOf(root.ID).Get(tx, o.Ref))
 	if list == nil {

@@ -59,7 +59,7 @@ func undoable(tx *ledger.Tx, t *ledger.Task, key task.Key) (*ledger.Write, error
 		writes = append(writes, others...)
 	}
 	for _, w := range writes {
-		if change := changeOf(w); !w.Undone && w.Doubt != nil && (change == nil || change.By == "") {
+		if change := changeOf(w); !w.Undone && w.Doubt != nil && (change == nil || change.By == "" || change.Foreign) {
 			return nil, refuse(task.StatusFailed, task.CodeChangedSince, "not sent, because the effect is no longer as the task left it: %s reads back as %s", w.Key.Step, w.Doubt.Verdict)
 		}
 	}

@@ -23,8 +23,8 @@ type Audit struct {
 // Subject is a reported write that an audit has yet to read: a write or a row.
 type Subject struct {
 	// N numbers the reported writes of an audit from 1.
-	N         int         `json:"n"`
-	VendorKey string      `json:"vendor_key,omitempty"`
+	N         int                 `json:"n"`
+	VendorKey string              `json:"vendor_key,omitempty"`
 	Claim     *wire.ReportedWrite `json:"claim,omitempty"`
 	// Tries counts the reads that failed, and Due is when to make the next.
 	Tries int       `json:"tries,omitempty"`

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/readback/readback/internal/wire"
@@ -70,11 +71,18 @@ func (tx *Tx) LastUndoable(ref Ref, after, before int64) (*Write, error) {
 		ORDER BY seq DESC LIMIT 1`, ref.Namespace, ref.ID, after, before)
 }
 
-// WrittenSince reports whether a write that was claimed after seq has matched or
-// may stand. With an item, only that item's writes count.
+// WrittenSince reports whether a write that was claimed after seq has matched,
+// may stand, or will be sent again as it was decided. With an item, only that item's writes count.
 func (tx *Tx) WrittenSince(ref Ref, item string, seq int64, finallyToo bool) (bool, error) {
-	return tx.exists(`SELECT 1 FROM writes WHERE namespace = $1 AND task = $2 AND seq > $3 AND (role = 'step' OR $5 = 1 AND role = 'finally')
-		AND (stands = 1 OR proven = 1 AND retired = 0) AND ($4 = '' OR item = $4) LIMIT 1`, ref.Namespace, ref.ID, seq, item, flag(finallyToo))
+	const since = ` FROM writes WHERE namespace = $1 AND task = $2 AND seq > $3 AND (role = 'step' OR $5 = 1 AND role = 'finally')
+		AND retired = 0 AND ($4 = '' OR item = $4)`
+	args := []any{ref.Namespace, ref.ID, seq, item, flag(finallyToo)}
+	if stands, err := tx.exists(`SELECT 1`+since+` AND (stands = 1 OR proven = 1) LIMIT 1`, args...); stands || err != nil {
+		return stands, err
+	}
+	// One that was accepted and never found keeps its key and its arguments.
+	rest, err := all[Write](tx, `SELECT state`+since, args...)
+	return slices.ContainsFunc(rest, func(w *Write) bool { return !w.Tally().NoEffect() && !w.Finding().Void }), err
 }
 
 // FinallyWrites reads those of a task that have matched or may stand.
