@@ -25,12 +25,14 @@ var ErrNotFound = errors.New("not in the ledger")
 
 // Ledger is an open ledger. It is safe for concurrent use, also by several processes.
 type Ledger struct {
-	id       string
-	postgres bool
-	clock    func() time.Time
-	// SQLite has one writer at a time, so its writers queue for one connection
-	// rather than poll for the file's lock.
+	id             string
+	postgres       bool
+	clock          func() time.Time
 	writer, reader *sql.DB
+	// SQLite has one writer at a time, so its updates queue for a turn rather
+	// than poll for the file's lock. Whoever has it may use group.
+	turn  chan struct{}
+	group *group
 	// path and file are the SQLite file as it was opened.
 	path string
 	file os.FileInfo
@@ -121,12 +123,12 @@ func openSQLite(path string) (*Ledger, string, error) {
 	}
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	dsn := address.String() + "?_pragma=busy_timeout(5000)"
-	writer := sql.OpenDB(preparing(dsn + "&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_txlock=immediate"))
+	writer := sql.OpenDB(preparing(dsn + "&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=temp_store(memory)&_txlock=immediate"))
 	reader := sql.OpenDB(preparing(dsn + "&_pragma=query_only(1)"))
 	writer.SetMaxOpenConns(1)
 	reader.SetMaxOpenConns(sqliteReaders)
 	reader.SetMaxIdleConns(sqliteReaders)
-	return &Ledger{writer: writer, reader: reader}, path, nil
+	return &Ledger{writer: writer, reader: reader, turn: make(chan struct{}, 1)}, path, nil
 }
 
 // ID is random, and names this ledger for as long as it exists.

@@ -21,6 +21,8 @@ type Tx struct {
 	}
 	// lock ends a SELECT whose row must not change before the commit.
 	lock string
+	// failed is the first statement's error. None may follow it, as the transaction may be gone.
+	failed error
 	// Now is the ledger's clock.
 	Now func() time.Time
 }
@@ -31,21 +33,15 @@ func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
 	if err := l.inPlace(); err != nil {
 		return err
 	}
-	var options sql.TxOptions
-	tx := Tx{ctx: ctx, Now: l.Now}
-	if l.postgres {
-		options.Isolation, tx.lock = sql.LevelReadCommitted, " FOR UPDATE"
+	if !l.postgres {
+		return l.updateInGroup(ctx, change)
 	}
-	open, err := l.writer.BeginTx(ctx, &options)
+	open, err := l.writer.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
 		return failure(err)
 	}
 	defer func() { _ = open.Rollback() }() // No effect after a commit.
-	tx.db = open
-	if err := change(&tx); err != nil {
-		return err
-	}
-	if err := l.inPlace(); err != nil { // It may have gone during the wait for the writer.
+	if err := change(&Tx{ctx: ctx, db: open, lock: " FOR UPDATE", Now: l.Now}); err != nil {
 		return err
 	}
 	return failure(open.Commit())
@@ -60,8 +56,11 @@ func (l *Ledger) View(ctx context.Context, look func(*Tx) error) error {
 }
 
 func (tx *Tx) exec(query string, args ...any) error {
-	_, err := tx.db.ExecContext(tx.ctx, query, args...)
-	return failure(err)
+	if tx.failed == nil {
+		_, err := tx.db.ExecContext(tx.ctx, query, args...)
+		tx.failed = failure(err)
+	}
+	return tx.failed
 }
 
 // scalar runs a query that gives one value, or [ErrNotFound].
