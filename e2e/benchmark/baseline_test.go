@@ -22,18 +22,46 @@ var plainOptions = workflow.ActivityOptions{StartToCloseTimeout: time.Minute}
 func writeThenRead(ctx workflow.Context, texts []string) error {
 	ctx = workflow.WithActivityOptions(ctx, plainOptions)
 	for i, text := range texts {
-		want, got := noteOf(ctx, i, text), note{}
-		if err := workflow.ExecuteActivity(ctx, "Add", want).Get(ctx, nil); err != nil {
+		if err := addAndFind(ctx, noteOf(ctx, i, text)); err != nil {
 			return err
-		}
-		if err := workflow.ExecuteActivity(ctx, "Find", want.Reference).Get(ctx, &got); err != nil {
-			return err
-		}
-		if got != want {
-			return fmt.Errorf("wrote %v, and read %v", want, got)
 		}
 	}
 	return nil
+}
+
+func addAndFind(ctx workflow.Context, want note) error {
+	if err := workflow.ExecuteActivity(ctx, "Add", want).Get(ctx, nil); err != nil {
+		return err
+	}
+	var got note
+	if err := workflow.ExecuteActivity(ctx, "Find", want.Reference).Get(ctx, &got); err != nil {
+		return err
+	}
+	if got != want {
+		return fmt.Errorf("wrote %v, and read %v", want, got)
+	}
+	return nil
+}
+
+// writeThenReadAtOnce is writeThenRead for many texts at a time, from the given
+// one on. A history holds 51,200 events, so it continues as new after each thousand.
+func writeThenReadAtOnce(ctx workflow.Context, texts []string, next int) (err error) {
+	ctx = workflow.WithActivityOptions(ctx, plainOptions)
+	end, lanes := min(next+1000, len(texts)), workflow.NewWaitGroup(ctx)
+	for range batchConcurrency {
+		lanes.Go(ctx, func(ctx workflow.Context) {
+			for next < end && err == nil {
+				next++
+				if failed := addAndFind(ctx, noteOf(ctx, next-1, texts[next-1])); failed != nil {
+					err = failed
+				}
+			}
+		})
+	}
+	if lanes.Wait(ctx); err != nil || next == len(texts) {
+		return err
+	}
+	return workflow.NewContinueAsNewError(ctx, writeThenReadAtOnce, texts, next)
 }
 
 // writeOnly trusts the target's 200.

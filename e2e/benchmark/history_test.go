@@ -18,7 +18,7 @@ import (
 func verification(t testing.TB, size size, another func() bool) figures {
 	t.Helper()
 	r := newRig(t, devServer(t, "--no-worker"))
-	sides := warmedUp(t, size, r.readback(), r.baseline(), r.plain("empty", "writeThenNothing", 0))
+	sides := warmedUp(t, size, r.readback(), r.baseline(), r.plain("empty", "writeThenNothing", usualWrites, 0))
 	timed := map[string]string{"readback": wire.Verify.Name, "baseline": "Find", "empty": "Nothing"}
 	reader := newPlainActivities(r.target)
 	require.NoError(t, reader.Add(t.Context(), note{Reference: "known"}))

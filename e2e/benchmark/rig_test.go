@@ -81,6 +81,7 @@ func newRig(t testing.TB, s server) rig {
 
 	baseline := worker.New(readback.Client(), baselineQueue, polling.Options(settings.Worker.Concurrency))
 	baseline.RegisterWorkflow(writeThenRead)
+	baseline.RegisterWorkflow(writeThenReadAtOnce)
 	baseline.RegisterWorkflow(writeOnly)
 	baseline.RegisterWorkflow(writeThenNothing)
 	baseline.RegisterActivity(newPlainActivities(api))

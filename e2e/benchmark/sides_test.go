@@ -44,13 +44,13 @@ func readbackSide(temporal sdk.Client, api *target, shape shape, writes int) sid
 
 func (r rig) readback() side { return readbackSide(r.temporal, r.target, listed, usualWrites) }
 
-func (r rig) baseline() side { return r.plain("baseline", "writeThenRead", usualWrites) }
+func (r rig) baseline() side { return r.plain("baseline", "writeThenRead", usualWrites, usualWrites) }
 
-func (r rig) unverified() side { return r.plain("unverified", "writeOnly", 0) }
+func (r rig) unverified() side { return r.plain("unverified", "writeOnly", usualWrites, 0) }
 
-func (r rig) plain(name, workflow string, reads int) side {
-	input := texts(usualWrites)
-	return side{name: name, target: r.target, writes: usualWrites, reads: reads, run: func(ctx context.Context, id string) error {
+func (r rig) plain(name, workflow string, writes, reads int) side {
+	input := texts(writes)
+	return side{name: name, target: r.target, writes: writes, reads: reads, run: func(ctx context.Context, id string) error {
 		run, err := r.temporal.ExecuteWorkflow(ctx, sdk.StartWorkflowOptions{ID: id, TaskQueue: baselineQueue, EnableEagerStart: true}, workflow, input)
 		if err != nil {
 			return err
@@ -140,4 +140,13 @@ func looped(texts []string) task.Task {
 	return task.Task{Goal: "Add the notes.", Steps: []task.Step{{
 		ID: "notes", ForEach: task.ValueOf(texts), ItemKey: "${item}", Steps: []task.Step{addNote("note", "${item}")},
 	}}}
+}
+
+const batchConcurrency = task.MaxConcurrency
+
+// batched has one loop, which takes as many items at a time as a loop may.
+func batched(texts []string) task.Task {
+	contract := looped(texts)
+	contract.Steps[0].Concurrency, contract.Steps[0].MaxItems = batchConcurrency, len(texts)
+	return contract
 }

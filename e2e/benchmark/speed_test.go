@@ -13,15 +13,17 @@ func throughput(t testing.TB, size size, another func() bool) figures {
 	sides := warmedUp(t, size, r.readback(), r.baseline(), r.unverified())
 	seen := samples{}
 	for another() {
-		rate := map[string]float64{}
+		rate, cpu := map[string]float64{}, map[string]float64{}
 		for _, s := range sides.next() {
 			worker, server := cpuMeter(os.Getpid()), cpuMeter(r.server.process.PID())
 			rate[s.name] = float64(size.batch) / s.many(t, size.batch, size.inFlight).Seconds()
 			seen.add(s.name+"-tasks/s", rate[s.name])
-			seen.add(s.name+"-worker-cpu-ms/task", milliseconds(worker())/float64(size.batch))
+			cpu[s.name] = max(milliseconds(worker()), 1) / float64(size.batch)
+			seen.add(s.name+"-worker-cpu-ms/task", cpu[s.name])
 			seen.add(s.name+"-server-cpu-ms/task", milliseconds(server())/float64(size.batch))
 		}
 		seen.add("x-baseline", rate["readback"]/rate["baseline"])
+		seen.add("x-baseline-worker-cpu", cpu["readback"]/cpu["baseline"])
 		seen.add("x-unverified", rate["readback"]/rate["unverified"])
 	}
 	all := seen.medians()
@@ -75,4 +77,23 @@ func longTask(shape shape) measurement {
 		all["x-short"] = all["long-s"] / all["short-s"]
 		return all
 	}
+}
+
+// batch compares a loop at full concurrency with a workflow that has two activities for each item.
+func batch(t testing.TB, size size, another func() bool) figures {
+	t.Helper()
+	r := newRig(t, devServer(t, "--no-worker"))
+	warmedUp(t, size, r.readback(), r.baseline())
+	sides := turns{readbackSide(r.temporal, r.target, batched, size.items), r.plain("baseline", "writeThenReadAtOnce", size.items, size.items)}
+	seen := samples{}
+	for another() {
+		rate := map[string]float64{}
+		for _, s := range sides.next() {
+			_, took := s.one(t)
+			rate[s.name] = float64(size.items) / took.Seconds()
+			seen.add(s.name+"-writes/s", rate[s.name])
+		}
+		seen.add("x-baseline", rate["readback"]/rate["baseline"])
+	}
+	return seen.medians()
 }
