@@ -19,36 +19,48 @@ const (
 	localTime = 5 * time.Second
 )
 
-func execute[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, options workflow.ActivityOptions) (out Out, err error) {
-	options.HeartbeatTimeout, options.Summary = heartbeat, summarise(options.Summary)
-	c := courierOf(ctx)
-	sent, err := c.send(ctx, a.Name, in)
-	if err != nil {
-		return out, err
-	}
-	err = c.receive(ctx, in.RequiredLedger(), workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), a.Name, sent), false, &out)
-	return out, err
+func execute[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, options workflow.ActivityOptions) (Out, error) {
+	return share(ctx, a, in, &options)
 }
 
 // executeWithRetries runs an activity that is safe to repeat, until it works.
 // Failures of a target are results, so an error here is about a worker or the ledger.
 func executeWithRetries[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, summary string, timeout time.Duration) (Out, error) {
-	return execute(ctx, a, in, workflow.ActivityOptions{
+	return share(ctx, a, in, withRetries(summary, timeout))
+}
+
+func withRetries(summary string, timeout time.Duration) *workflow.ActivityOptions {
+	return &workflow.ActivityOptions{
 		Summary: summary, StartToCloseTimeout: timeout + ledgerTime,
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 10 * time.Second},
-	})
+	}
 }
 
 // executeLocally runs a short activity that changes no target. It tries this
 // worker first, which is cheap, and then any worker, in case this one is at fault.
-func executeLocally[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In) (out Out, err error) {
-	if !courierOf(ctx).crowded() {
+func executeLocally[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In) (Out, error) {
+	return share(ctx, a, in, nil)
+}
+
+// perform runs one activity. With no options, it tries a local one first.
+func perform[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, options *workflow.ActivityOptions) (out Out, err error) {
+	c := courierOf(ctx)
+	if options == nil && !c.crowded() {
 		out, err = tryLocally(ctx, a, in)
 		if final, ok := errors.AsType[*temporal.ApplicationError](err); err == nil || ok && final.NonRetryable() {
 			return out, err
 		}
 	}
-	return executeWithRetries(ctx, a, in, "", ledgerTime)
+	if options == nil {
+		options = withRetries("", ledgerTime)
+	}
+	options.HeartbeatTimeout, options.Summary = heartbeat, summarise(options.Summary)
+	sent, err := c.send(ctx, a.Name, in)
+	if err != nil {
+		return out, err
+	}
+	err = c.receive(ctx, in.RequiredLedger(), workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, *options), a.Name, sent), false, &out)
+	return out, err
 }
 
 func tryLocally[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In) (out Out, err error) {

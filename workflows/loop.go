@@ -103,7 +103,16 @@ func (l *looping) runItems(ctx workflow.Context) (d *detour) {
 	// An interrupted item may have a request in flight, so it is taken up even if the loop is stopping.
 	queue := cursor.Again
 	cursor.Again = nil
+	if l.step.Concurrency > 1 {
+		ctx = withPool(ctx)
+	}
 	for {
+		// A page that came between two items would keep them from sharing their activities.
+		if len(queue) == 0 && l.pageRunsOut() {
+			if d = l.turnPage(ctx, cursor.Next); d != nil {
+				break
+			}
+		}
 		await(ctx, func() bool { return l.running < max(l.step.Concurrency, 1) })
 		index := cursor.Next
 		if len(queue) > 0 {
@@ -142,9 +151,8 @@ func (l *looping) stopping() bool {
 }
 
 func (l *looping) item(ctx workflow.Context, index int) (item wire.LoopItem, d *detour) {
-	if c := l.steps.control; index < l.from || index >= l.from+len(l.page) {
-		l.from = index
-		if l.page, d = callLocally(ctx, c, wire.ListItems, wire.ItemsInput{RunLedger: c.RunLedger, Loop: l.step.ID, From: index}); d != nil {
+	if index < l.from || index >= l.from+len(l.page) {
+		if d := l.turnPage(ctx, index); d != nil {
 			return item, d
 		}
 	}
@@ -152,6 +160,20 @@ func (l *looping) item(ctx workflow.Context, index int) (item wire.LoopItem, d *
 		return item, stopf(task.StatusUnknown, task.CodeInterrupted, "the ledger has lost item %d of %s", index+1, l.step.ID)
 	}
 	return l.page[index-l.from], nil
+}
+
+// pageRunsOut reports whether all room is taken, and the page lacks some of the items that will take it next.
+// Pages of large items hold too few for that to be helped.
+func (l *looping) pageRunsOut() bool {
+	room := l.step.Concurrency
+	return room > 1 && l.running == room && len(l.page) >= 2*room && l.from+len(l.page) < min(l.cursor.Next+room, l.cursor.Total)
+}
+
+func (l *looping) turnPage(ctx workflow.Context, from int) (d *detour) {
+	c := l.steps.control
+	l.from = from
+	l.page, d = callLocally(ctx, c, wire.ListItems, wire.ItemsInput{RunLedger: c.RunLedger, Loop: l.step.ID, From: from})
+	return d
 }
 
 func (l *looping) runItem(ctx workflow.Context, index int, item wire.LoopItem) {

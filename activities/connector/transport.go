@@ -24,7 +24,7 @@ func NewWriteClient() *http.Client {
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 10 * time.Second,
 		ForceAttemptHTTP2:   true,
-		MaxIdleConnsPerHost: 32,
+		MaxIdleConnsPerHost: 64,
 		// Shorter than most servers keep a connection, so that few writes meet
 		// one that is closing and become unknown for nothing.
 		IdleConnTimeout: 4 * time.Second,

@@ -32,6 +32,8 @@ type Options struct {
 	Breaker   Breaker
 	Limiter   Limiter
 	Observer  Observer
+	// ParallelCalls bounds the calls that one activity makes at once. The default is [task.MaxConcurrency].
+	ParallelCalls int
 	// Models is nil on a worker that runs no agent and no judge.
 	Models *model.Set
 	// SearchAttributes says that the namespace has Readback's search attributes.
@@ -67,6 +69,7 @@ func New(options Options) (*Activities, error) {
 	}
 	options.Breaker.Failures = cmp.Or(options.Breaker.Failures, 5)
 	options.Breaker.Cooldown = cmp.Or(options.Breaker.Cooldown, 5*time.Minute)
+	options.ParallelCalls = cmp.Or(options.ParallelCalls, task.MaxConcurrency)
 	if options.Limiter == nil {
 		options.Limiter = unlimited{}
 	}
@@ -84,20 +87,21 @@ func New(options Options) (*Activities, error) {
 
 // Register adds the activities to a worker.
 func (a *Activities) Register(w worker.ActivityRegistry) {
-	register(a, w, wire.Write, a.write)
-	register(a, w, wire.Permit, a.permit)
+	registerShareable(a, w, wire.Write, a.write)
+	registerShareable(a, w, wire.Permit, a.permit)
 	register(a, w, wire.ReadAgain, a.readAgain)
 	register(a, w, wire.Verify, a.verify)
-	register(a, w, wire.Read, a.read)
+	register(a, w, wire.Shared(wire.Verify), a.verifyMany)
+	registerShareable(a, w, wire.Read, a.read)
 
 	register(a, w, wire.Begin, a.begin)
 	register(a, w, wire.Save, a.save)
 	register(a, w, wire.Prove, a.prove)
-	register(a, w, wire.Recall, a.recallHolding)
+	registerShareable(a, w, wire.Recall, a.recallHolding)
 	register(a, w, wire.EndWrite, a.endWrite)
 	register(a, w, wire.ListWrites, a.listWrites)
 	register(a, w, wire.NextUndo, a.nextUndo)
-	register(a, w, wire.Evaluate, a.evaluate)
+	registerShareable(a, w, wire.Evaluate, a.evaluate)
 	register(a, w, wire.PlanLoop, a.planLoop)
 	register(a, w, wire.ListItems, a.listItems)
 	register(a, w, wire.Operate, a.operate)

@@ -3,10 +3,8 @@ package engine
 import (
 	"context"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
@@ -26,6 +24,8 @@ type reread struct {
 	finding task.Finding
 	// current means that it needs no new read, and read that it was read now.
 	current, read bool
+	// busy is how long to wait, if the connection had no room for the read.
+	busy task.Duration
 }
 
 // readAgain reads a page of a task's writes back, and stores all that it found at once.
@@ -52,7 +52,7 @@ func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInpu
 	if err != nil || len(page) == 0 {
 		return out, err
 	}
-	if out.Busy, err = a.readInParallel(ctx, page); err != nil {
+	if out.Busy, err = a.readPage(ctx, page); err != nil {
 		return out, err
 	}
 	if at := slices.IndexFunc(page, func(r *reread) bool { return !r.current && !r.read }); at >= 0 {
@@ -64,31 +64,28 @@ func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInpu
 	})
 }
 
-// readInParallel leaves the rest unread once the page has had its time, or a
+// readPage leaves the rest unread once the page has had its time, or a
 // connection has no room. It then says how long to wait.
-func (a *Activities) readInParallel(ctx context.Context, page []*reread) (task.Duration, error) {
-	var mu sync.Mutex
-	var longest task.Duration
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
+func (a *Activities) readPage(ctx context.Context, page []*reread) (longest task.Duration, err error) {
 	began := time.Now()
+	err = a.findEffects(ctx, page, parallelReads, func(turnedAway bool) bool { return turnedAway || time.Since(began) > rereadPageTime })
 	for _, r := range page {
-		mu.Lock()
-		enough := longest > 0 || time.Since(began) > rereadPageTime
-		mu.Unlock()
-		if enough || r.current {
-			continue
-		}
-		group.Go(func() error {
-			finding, busy, err := a.findEffect(ctx, r.write)
-			mu.Lock()
-			defer mu.Unlock()
-			r.finding, r.read, longest = finding, busy == 0, max(longest, busy)
-			return err
-		})
+		longest = max(longest, r.busy)
 	}
-	err := group.Wait()
 	return longest, err
+}
+
+// findEffects reads the writes that are not current, so many at once, until it has had enough.
+func (a *Activities) findEffects(ctx context.Context, page []*reread, atOnce int, enough func(turnedAway bool) bool) error {
+	var turnedAway atomic.Bool
+	return a.inParallel(len(page), atOnce, func(i int) (err error) {
+		if r := page[i]; !r.current && !enough(turnedAway.Load()) {
+			r.finding, r.busy, err = a.findEffect(ctx, r.write)
+			r.read = r.busy == 0
+			turnedAway.CompareAndSwap(false, r.busy > 0)
+		}
+		return err
+	})
 }
 
 func (k *findings) keepPage(page []*reread, out *wire.Rereads) (err error) {

@@ -15,31 +15,48 @@ import (
 
 // verify reads a write back. It takes nothing but the key from the workflow:
 // what to look for comes from the claim, and the answer from the target.
-func (a *Activities) verify(ctx context.Context, c caller, in wire.VerifyInput) (state wire.State, err error) {
-	w, superseded, err := a.settleClaims(ctx, c, in)
+func (a *Activities) verify(ctx context.Context, c caller, in wire.VerifyInput) (wire.State, error) {
+	states, err := a.verifyMany(ctx, c, wire.Parts[wire.VerifyInput]{Parts: []wire.VerifyInput{in}})
 	if err != nil {
-		return state, err
+		return wire.State{}, err
 	}
-	var finding task.Finding
-	if !superseded {
-		if finding, state.Busy, err = a.findEffect(ctx, w); err != nil || state.Busy > 0 {
-			return state, err
-		}
-	}
-	err = a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
-		keeper := findings{Activities: a, tx: tx, task: t, stamps: in.Stamps, refresh: in.Refresh}
-		w, err := keeper.keep(w, finding)
-		if err == nil {
-			state = a.stateOf(t, w)
-			state.Superseded = superseded
-		}
-		return err
-	})
-	if err == nil && in.Closing && state.Finding.Verdict == task.VerdictMatched {
+	state := states[0]
+	if in.Closing && state.Finding.Verdict == task.VerdictMatched {
 		state.Closing = new(wire.Rereads)
 		*state.Closing, err = a.readAgain(ctx, c, wire.RereadInput{Stamps: in.Stamps, Select: wire.SelectAll})
 	}
 	return state, err
+}
+
+// verifyMany reads writes back together, and stores all that it found at once.
+func (a *Activities) verifyMany(ctx context.Context, c caller, in wire.Parts[wire.VerifyInput]) ([]wire.State, error) {
+	page := make([]*reread, len(in.Parts))
+	for i, part := range in.Parts {
+		w, superseded, err := a.settleClaims(ctx, c, part)
+		if err != nil {
+			return nil, err
+		}
+		page[i] = &reread{write: w, current: superseded}
+	}
+	if err := a.findEffects(ctx, page, len(page), func(bool) bool { return false }); err != nil {
+		return nil, err
+	}
+	states := make([]wire.State, len(page))
+	return states, a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
+		for i, r := range page {
+			if states[i].Busy = r.busy; r.busy > 0 {
+				continue
+			}
+			keeper := findings{Activities: a, tx: tx, task: t, stamps: in.Parts[i].Stamps, refresh: in.Parts[i].Refresh}
+			w, err := keeper.keep(r.write, r.finding)
+			if err != nil {
+				return err
+			}
+			states[i] = a.stateOf(t, w)
+			states[i].Superseded = r.current
+		}
+		return nil
+	})
 }
 
 // findEffect is [Activities.readBack] for a write that may have no effect to look for.

@@ -52,7 +52,7 @@ var approvers = []string{"finance", "oncall", "anyone"}
 
 func newHost(t testing.TB) *host {
 	t.Helper()
-	h := &host{}
+	h := &host{options: engine.Options{ParallelCalls: 1}} // The seed alone decides the order.
 	h.suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	h.openLedger(t)
 	h.borrowContext(t)

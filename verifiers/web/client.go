@@ -51,7 +51,7 @@ func Bounded(resp *http.Response, err error) (*http.Response, error) {
 var fetchClient = &http.Client{
 	Transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second,
-		MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
 		// Servers change or weaken the ETag of what they compress, and If-Match would then never hold.
 		DisableCompression: true,
 	},

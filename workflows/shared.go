@@ -1,0 +1,92 @@
+package workflows
+
+import (
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/readback/readback/internal/wire"
+)
+
+// pool lets the items of a loop that are ready for the same activity share one.
+// An item cannot tell: it gives its own input, and gets its own result. The pool
+// holds the party that is gathering for each activity, by name.
+type pool map[string]interface{ hasRoomFor(weight int) bool }
+
+type poolKey struct{}
+
+func withPool(ctx workflow.Context) workflow.Context {
+	return workflow.WithValue(ctx, poolKey{}, pool{})
+}
+
+// maxPartyWeight bounds the inputs of one party, in bytes.
+const maxPartyWeight = 256 << 10
+
+// party is the items that share one activity.
+type party[In, Out any] struct {
+	inputs []In
+	weight int
+	// options are nil for a local activity.
+	options *workflow.ActivityOptions
+
+	ended   bool
+	outputs []Out
+	err     error
+}
+
+func (p *party[In, Out]) hasRoomFor(weight int) bool { return p.weight+weight <= maxPartyWeight }
+
+// share is [perform] for an activity that may be shared. The first item to come leads the party.
+func share[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, options *workflow.ActivityOptions) (out Out, err error) {
+	gathering, _ := ctx.Value(poolKey{}).(pool)
+	if gathering == nil || !a.Shareable() {
+		return perform(ctx, a, in, options)
+	}
+	weight := wire.Weigh(in)
+	p, _ := gathering[a.Name].(*party[In, Out])
+	if p == nil || !p.hasRoomFor(weight) {
+		p = &party[In, Out]{options: options}
+		gathering[a.Name] = p
+	}
+	seat := len(p.inputs)
+	p.inputs, p.weight = append(p.inputs, in), p.weight+weight
+	if options != nil {
+		p.options.StartToCloseTimeout = max(p.options.StartToCloseTimeout, options.StartToCloseTimeout)
+		p.options.DisableEagerExecution = p.options.DisableEagerExecution || options.DisableEagerExecution
+	}
+	if seat == 0 {
+		p.gather(ctx)
+		if gathering[a.Name] == p {
+			delete(gathering, a.Name)
+		}
+		if len(p.inputs) == 1 {
+			return perform(ctx, a, in, options)
+		}
+		if options != nil {
+			options.Summary = fmt.Sprintf("%d items, the first: %s", len(p.inputs), options.Summary)
+		}
+		p.outputs, p.err = perform(ctx, wire.Shared(a), wire.Parts[In]{RunLedger: wire.RunLedger{Ledger: in.RequiredLedger()}, Parts: p.inputs}, options)
+		p.ended = true
+	}
+	if await(ctx, func() bool { return p.ended }); p.err != nil {
+		return out, p.err
+	}
+	return p.outputs[seat], nil
+}
+
+// gather returns once no other item can join without waiting for something.
+// An item that ends makes room for one that starts, which takes two turns.
+func (p *party[In, Out]) gather(ctx workflow.Context) {
+	for joined := 0; joined < len(p.inputs); {
+		joined = len(p.inputs)
+		passTurn(ctx)
+		passTurn(ctx)
+	}
+}
+
+// passTurn lets every other goroutine of the workflow run as far as it can. It takes no time, and adds no event.
+func passTurn(ctx workflow.Context) {
+	passed := false
+	workflow.Go(ctx, func(workflow.Context) { passed = true })
+	await(ctx, func() bool { return passed })
+}
