@@ -109,6 +109,15 @@ func (p *proof) recheck(ctx workflow.Context) *detour {
 	return nil
 }
 
+// noteChangesOfWait is recheck for a finally step, which goes on whatever is
+// found. The last proof then cannot take a change for that step's own work.
+func (p *proof) noteChangesOfWait(ctx workflow.Context) *detour {
+	if t := &p.control.Timeline; !t.PersonWait.After(p.ClosingStamp) || !t.outdatedBesides("") {
+		return nil
+	}
+	return p.readPages(ctx, wire.RereadInput{Select: wire.SelectProven}, "read the writes again after the wait", nil)
+}
+
 // rereadDoubtful stops if a wrong write of the agent stands, and has not been repaired.
 func (p *proof) rereadDoubtful(ctx workflow.Context, agent string) *detour {
 	if p.control.Timeline.OldestRead.IsZero() {

@@ -97,6 +97,8 @@ func (w *writing) readGround(ctx workflow.Context) *detour {
 		return w.writer.proof.rereadTarget(ctx, *w.undoes)
 	case w.role == wire.RoleStep && w.loop == nil:
 		return w.writer.proof.recheck(ctx)
+	case w.role == wire.RoleFinally && w.scope.Task.Status == task.StatusCompleted:
+		return w.writer.proof.noteChangesOfWait(ctx)
 	default:
 		return nil
 	}

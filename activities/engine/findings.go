@@ -159,8 +159,8 @@ func (k *findings) keepChange(w *ledger.Write, f task.Finding, before *ledger.Wr
 	default:
 		var other *ledger.Write
 		other, err = k.own.suspect(k.tx, w, f.Verdict, k.stamps)
-		// A change that came after the other's work had been read is not the task's own, and an undo must not overwrite it.
-		if change.Explained = other != nil; change.Explained && !readSince(before, other, k.stamps.OwnChangesNoted) {
+		// An undo must not overwrite a change that came after the other's work had been read, or that may have come between two runs.
+		if change.Explained = other != nil; change.Explained && other.Seq > k.stamps.EarlierSeq && !readSince(before, other, k.stamps.OwnChangesNoted) {
 			change.By = other.Key.Step
 		}
 	}

@@ -92,7 +92,12 @@ func (c *claim) explained(i int, lost world.Seq) bool {
 			}
 		}
 	}
-	duringGate := slices.ContainsFunc(c.Requests, func(r *Request) bool { return r.Opened < lost && lost < r.Closed && lastUntargeted < lost })
+	duringGate := slices.ContainsFunc(c.Requests, func(r *Request) bool {
+		// What was made and removed again during the wait is as the task left it.
+		cell := w.call.Cell()
+		stillGone := !w.call.Op.Creates() && !c.At(r.Opened, cell).Exists && !c.At(r.Closed, cell).Exists
+		return r.Opened < lost && lost < r.Closed && lastUntargeted < lost && !stillGone
+	})
 	left, overwritten := w.call, false
 	for _, call := range later {
 		switch {

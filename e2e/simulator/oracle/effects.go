@@ -35,7 +35,7 @@ func (j *judge) onces(call world.Call, own string) (keys []string) {
 	}
 	for _, rule := range j.Scenario.Policy {
 		if rule.Once && applies(rule, call) {
-			keys = append(keys, call.Op.Connection()+" policy:"+call.Name)
+			keys = append(keys, call.Op.Plain().Connection()+" policy:"+call.Name) // A rule holds for every connection to one account.
 		}
 	}
 	return keys
