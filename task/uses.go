@@ -20,15 +20,21 @@ func UsesOf(templates ...Value) Uses {
 		if !strings.Contains(template.canonical, "${") {
 			continue
 		}
-		template.MapText(func(text string) string {
+		for rest := template.canonical; strings.Contains(rest, `"`); {
+			start := strings.IndexByte(rest, '"')
+			end := stringEnd(rest, start)
+			quoted := Value{rest[start:end]}
+			if rest = rest[end:]; strings.HasPrefix(rest, ":") {
+				continue // A key is no template.
+			}
+			text, _ := quoted.Text()
 			parts, _ := splitTemplate(text)
 			for _, p := range parts {
 				if p.expression {
 					uses = uses.And(UsesOfExpressions(p.text))
 				}
 			}
-			return text
-		})
+		}
 	}
 	return uses
 }

@@ -21,6 +21,13 @@ type Value struct{ canonical string }
 
 // ParseValue reads exactly one JSON value.
 func ParseValue(data []byte) (Value, error) {
+	if text := string(data); json.Valid(data) && isCanonical(text) {
+		return canonicalValue(text), nil
+	}
+	return canonicalise(data)
+}
+
+func canonicalise(data []byte) (Value, error) {
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.UseNumber()
 	var tree any
@@ -94,16 +101,6 @@ func (v *Value) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
-// canonicalMember is a member of a [Value], which is canonical already.
-type canonicalMember Value
-
-func (p *canonicalMember) UnmarshalJSON(data []byte) error {
-	if string(data) != "null" {
-		p.canonical = string(data)
-	}
-	return nil
-}
-
 // Decode stores v in the value that into points to. A field that into lacks is
 // an error, and numbers in untyped places stay [json.Number].
 func (v Value) Decode(into any) error {
@@ -115,20 +112,26 @@ func (v Value) Decode(into any) error {
 
 // Text returns the string that v holds, if it holds one.
 func (v Value) Text() (string, bool) {
+	if !strings.HasPrefix(v.canonical, `"`) {
+		return "", false
+	}
+	if !strings.Contains(v.canonical, `\`) {
+		return v.canonical[1 : len(v.canonical)-1], true
+	}
 	var s string
-	ok := strings.HasPrefix(v.canonical, `"`) && v.Decode(&s) == nil
-	return s, ok
+	err := v.Decode(&s)
+	return s, err == nil
 }
 
 // Fields returns the members of an object, or false for anything else.
 func (v Value) Fields() (map[string]Value, bool) {
-	var parts map[string]canonicalMember
-	if !strings.HasPrefix(v.canonical, "{") || v.Decode(&parts) != nil {
+	if !strings.HasPrefix(v.canonical, "{") {
 		return nil, false
 	}
-	fields := make(map[string]Value, len(parts))
-	for name, p := range parts {
-		fields[name] = Value(p)
+	fields := map[string]Value{}
+	for pair := range slices.Chunk(slices.Collect(v.parts()), 2) {
+		name, _ := pair[0].Text()
+		fields[name] = pair[1]
 	}
 	return fields, true
 }
@@ -141,9 +144,10 @@ func (v Value) Field(name string) Value {
 
 // Items returns the elements of a list, or false for anything else.
 func (v Value) Items() ([]Value, bool) {
-	var items []Value
-	ok := strings.HasPrefix(v.canonical, "[") && v.Decode(&items) == nil
-	return items, ok
+	if !strings.HasPrefix(v.canonical, "[") {
+		return nil, false
+	}
+	return slices.AppendSeq([]Value{}, v.parts()), true
 }
 
 // Hidden stands in for the value of a sensitive field.

@@ -104,7 +104,7 @@ func (l *looping) runItems(ctx workflow.Context) (d *detour) {
 	queue := cursor.Again
 	cursor.Again = nil
 	if l.step.Concurrency > 1 {
-		ctx = withPool(ctx)
+		ctx = withPool(ctx, l.step.Concurrency)
 	}
 	for {
 		// A page that came between two items would keep them from sharing their activities.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
@@ -66,7 +67,7 @@ func (w *writing) tryToSend(ctx workflow.Context, basis task.Basis) (*wire.Refus
 		return nil, stopWith(cancellation())
 	}
 
-	in.Elapsed = c.elapsed(ctx)
+	in.Elapsed = task.Duration(c.elapsed(ctx).Std().Truncate(time.Second))
 	written, err := execute(ctx, wire.Write, in, workflow.ActivityOptions{
 		Summary: fmt.Sprintf("write %s: %s, send %d", w.name, w.spec.Operation, w.state.Tally.Sends+1),
 		// One timeout for the look before the request, and one for the request.

@@ -9,14 +9,18 @@ import (
 )
 
 // pool lets the items of a loop that are ready for the same activity share one.
-// An item cannot tell: it gives its own input, and gets its own result. The pool
-// holds the party that is gathering for each activity, by name.
-type pool map[string]interface{ hasRoomFor(weight int) bool }
+// An item cannot tell: it gives its own input, and gets its own result.
+type pool struct {
+	// gathering has the party that can still be joined for each activity, by name.
+	gathering map[string]interface{ hasRoomFor(weight int) bool }
+	// size is how many items can run at once.
+	size int
+}
 
 type poolKey struct{}
 
-func withPool(ctx workflow.Context) workflow.Context {
-	return workflow.WithValue(ctx, poolKey{}, pool{})
+func withPool(ctx workflow.Context, size int) workflow.Context {
+	return workflow.WithValue(ctx, poolKey{}, &pool{gathering: map[string]interface{ hasRoomFor(int) bool }{}, size: size})
 }
 
 // maxPartyWeight bounds the inputs of one party, in bytes.
@@ -38,15 +42,15 @@ func (p *party[In, Out]) hasRoomFor(weight int) bool { return p.weight+weight <=
 
 // share is [perform] for an activity that may be shared. The first item to come leads the party.
 func share[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, options *workflow.ActivityOptions) (out Out, err error) {
-	gathering, _ := ctx.Value(poolKey{}).(pool)
-	if gathering == nil || !a.Shareable() {
+	items, _ := ctx.Value(poolKey{}).(*pool)
+	if items == nil || !a.Shareable() {
 		return perform(ctx, a, in, options)
 	}
 	weight := wire.Weigh(in)
-	p, _ := gathering[a.Name].(*party[In, Out])
+	p, _ := items.gathering[a.Name].(*party[In, Out])
 	if p == nil || !p.hasRoomFor(weight) {
 		p = &party[In, Out]{options: options}
-		gathering[a.Name] = p
+		items.gathering[a.Name] = p
 	}
 	seat := len(p.inputs)
 	p.inputs, p.weight = append(p.inputs, in), p.weight+weight
@@ -55,9 +59,9 @@ func share[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, 
 		p.options.DisableEagerExecution = p.options.DisableEagerExecution || options.DisableEagerExecution
 	}
 	if seat == 0 {
-		p.gather(ctx)
-		if gathering[a.Name] == p {
-			delete(gathering, a.Name)
+		p.gather(ctx, items.size)
+		if items.gathering[a.Name] == p {
+			delete(items.gathering, a.Name)
 		}
 		if len(p.inputs) == 1 {
 			return perform(ctx, a, in, options)
@@ -76,11 +80,12 @@ func share[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, 
 
 // gather returns once no other item can join without waiting for something.
 // An item that ends makes room for one that starts, which takes two turns.
-func (p *party[In, Out]) gather(ctx workflow.Context) {
-	for joined := 0; joined < len(p.inputs); {
-		joined = len(p.inputs)
-		passTurn(ctx)
-		passTurn(ctx)
+func (p *party[In, Out]) gather(ctx workflow.Context, most int) {
+	for idle := 0; idle < 2 && len(p.inputs) < most; idle++ {
+		joined := len(p.inputs)
+		if passTurn(ctx); len(p.inputs) > joined {
+			idle = -1
+		}
 	}
 }
 

@@ -24,7 +24,7 @@ type findings struct {
 
 // keep stores what was found for a write as it was read, and returns the write as it is now.
 func (k *findings) keep(read *ledger.Write, f task.Finding) (*ledger.Write, error) {
-	w, err := k.tx.Write(read.VendorKey())
+	w, err := k.tx.Latest(read)
 	if err != nil {
 		return nil, err
 	}

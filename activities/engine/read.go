@@ -119,6 +119,9 @@ func (a *Activities) evaluate(ctx context.Context, c caller, in wire.EvaluateInp
 // hydrate fills in the results that the workflow left in the ledger. The scope
 // comes from [task.Scope.Only], so all of them are in Steps.
 func (a *Activities) hydrate(ctx context.Context, ref ledger.Ref, scope task.Scope) (task.Scope, error) {
+	if len(scope.Steps) == 0 {
+		return scope, nil
+	}
 	scope.Steps = maps.Clone(scope.Steps)
 	err := a.ledger.View(ctx, func(tx *ledger.Tx) error {
 		for id, result := range scope.Steps {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -52,6 +53,13 @@ func (l *Ledger) View(ctx context.Context, look func(*Tx) error) error {
 	if err := l.inPlace(); err != nil {
 		return err
 	}
+	if !l.postgres {
+		// Its queries are short, and watching a context costs two goroutines for each.
+		if err := ctx.Err(); err != nil {
+			return failure(err)
+		}
+		ctx = context.WithoutCancel(ctx)
+	}
 	return look(&Tx{ctx: ctx, db: l.reader, Now: l.Now})
 }
 
@@ -90,25 +98,32 @@ func column[T any](tx *Tx, query string, args ...any) ([]T, error) {
 
 // one is [scalar] for a column of JSON.
 func one[T any](tx *Tx, query string, args ...any) (*T, error) {
-	state, err := scalar[[]byte](tx, query, args...)
+	state, err := scalar[string](tx, query, args...)
 	if err != nil {
 		return nil, err
 	}
+	return decode[T](state)
+}
+
+func decode[T any](state string) (*T, error) {
 	row := new(T)
-	return row, failure(json.Unmarshal(state, row))
+	err := json.Unmarshal([]byte(state), row)
+	if w, ok := any(row).(*Write); ok {
+		w.state = state
+	}
+	return row, failure(err)
 }
 
 // all is [column] for a column of JSON.
 func all[T any](tx *Tx, query string, args ...any) ([]*T, error) {
-	states, err := column[[]byte](tx, query, args...)
+	states, err := column[string](tx, query, args...)
 	if err != nil {
 		return nil, err
 	}
 	rows := make([]*T, len(states))
 	for i, state := range states {
-		rows[i] = new(T)
-		if err := json.Unmarshal(state, rows[i]); err != nil {
-			return nil, failure(err)
+		if rows[i], err = decode[T](state); err != nil {
+			return nil, err
 		}
 	}
 	return rows, nil
@@ -116,11 +131,13 @@ func all[T any](tx *Tx, query string, args ...any) ([]*T, error) {
 
 // put runs a statement whose last parameter is row, as JSON.
 func (tx *Tx) put(row any, query string, args ...any) error {
-	state, err := json.Marshal(row)
-	if err != nil {
+	var state strings.Builder
+	encoder := json.NewEncoder(&state)
+	encoder.SetEscapeHTML(false) // That is how a task.Value is spelled, and so is read fastest.
+	if err := encoder.Encode(row); err != nil {
 		return failure(err)
 	}
-	return tx.exec(query, append(args, string(state))...)
+	return tx.exec(query, append(args, strings.TrimSuffix(state.String(), "\n"))...)
 }
 
 func failure(err error) error {

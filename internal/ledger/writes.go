@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -70,6 +69,9 @@ type Write struct {
 	Charged bool `json:"charged,omitempty"`
 	// Limited means that [Tx.Count] has counted the write against some limit.
 	Limited bool `json:"limited,omitempty"`
+
+	// state is the JSON that the write was read from.
+	state string
 }
 
 // Ref names the write's task.
@@ -113,10 +115,23 @@ func (w *Write) ClaimedAt() time.Time {
 	return w.Tally().FirstAt
 }
 
-var (
-	plainKey = regexp.MustCompile(`^[A-Za-z0-9_.-]+(/[A-Za-z0-9_.-]+){3}$`)
-	awkward  = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
-)
+func isPlain(c rune) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '_' || c == '.' || c == '-'
+}
+
+// dashed puts one dash for each run of characters that are not plain.
+func dashed(text string) string {
+	out, inRun := make([]byte, 0, len(text)), false
+	for _, c := range text {
+		if isPlain(c) {
+			out = append(out, byte(c))
+		} else if !inRun {
+			out = append(out, '-')
+		}
+		inRun = !isPlain(c)
+	}
+	return string(out)
+}
 
 // VendorKey is <namespace>/<key> if that is short and plain, and otherwise its
 // start with a digest of the whole. Targets hold these keys, so the form can
@@ -124,16 +139,29 @@ var (
 func VendorKey(namespace string, key task.Key) string {
 	const longest, prefix = 128, 80
 	full := namespace + "/" + key.String()
-	if len(full) <= longest && plainKey.MatchString(full) {
+	plain := func(part string) bool { return part != "" && dashed(part) == part }
+	if len(full) <= longest && plain(namespace) && plain(key.Task) && plain(key.Step) {
 		return full
 	}
-	start := awkward.ReplaceAllString(full, "-")
+	start := dashed(full)
 	return start[:min(len(start), prefix)] + "." + digest(namespace, key.Task, key.Step, strconv.Itoa(key.Index))
 }
 
 // Write reads the write that has the given vendor key.
 func (tx *Tx) Write(vendorKey string) (*Write, error) {
 	return one[Write](tx, `SELECT state FROM writes WHERE vendor_key = $1`, vendorKey)
+}
+
+// Latest reads a write again. The one given must be as it was read, and may share memory with the result.
+func (tx *Tx) Latest(w *Write) (*Write, error) {
+	state, err := scalar[string](tx, `SELECT state FROM writes WHERE vendor_key = $1`, w.VendorKey())
+	if err != nil {
+		return nil, err
+	}
+	if state == w.state {
+		return new(*w), nil // Decoding is most of the cost of a read.
+	}
+	return decode[Write](state)
 }
 
 // LockWrite is [Tx.Write] for a write of any task, whose undo and adoption exclude each other.
@@ -150,6 +178,7 @@ func (tx *Tx) LatestWrite(ref Ref, step string) (*Write, error) {
 
 // PutWrite stores a write. Its task must be locked.
 func (tx *Tx) PutWrite(w *Write) error {
+	w.state = ""
 	if err := tx.recount(w); err != nil {
 		return err
 	}

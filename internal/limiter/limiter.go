@@ -74,7 +74,7 @@ func (l *Limiter) gate(c *connector.Connection) *gate {
 		}
 		g = &gate{
 			slots:    make(chan struct{}, slots),
-			waiting:  make(chan struct{}, slots),
+			waiting:  make(chan struct{}, l.share),
 			all:      newBucket(c.Limits.Rate, 1),
 			reads:    newBucket(c.Limits.ReadRate, readBurst),
 			laneRate: c.Limits.LaneRate,

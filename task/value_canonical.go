@@ -1,0 +1,94 @@
+package task
+
+import (
+	"iter"
+	"strings"
+	"unicode/utf8"
+)
+
+// Nearly all JSON that Readback reads is JSON that it wrote. These functions
+// walk such text where it lies, which costs a tenth of decoding it.
+
+// isCanonical reports whether valid JSON is surely what [ParseValue] would make of it.
+func isCanonical(text string) bool {
+	// The latest key of each open object or list. Keys keep their opening quote, so none is empty.
+	keys := make([]string, 0, 16)
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case ' ', '\t', '\n', '\r':
+			return false
+		case '{', '[':
+			keys = append(keys, "")
+		case '}', ']':
+			keys = keys[:len(keys)-1]
+		case '"':
+			end := stringEnd(text, i)
+			if !hasUsualEscapes(text[i+1 : end-1]) {
+				return false
+			}
+			if end < len(text) && text[end] == ':' {
+				key, last := text[i:end-1], &keys[len(keys)-1]
+				if key <= *last || strings.Contains(key, `\`) {
+					return false
+				}
+				*last = key
+			}
+			i = end - 1
+		}
+	}
+	return utf8.ValidString(text) && !strings.Contains(text, "\u2028") && !strings.Contains(text, "\u2029")
+}
+
+func hasUsualEscapes(quoted string) bool {
+	for {
+		_, rest, escaped := strings.Cut(quoted, `\`)
+		if !escaped {
+			return true
+		}
+		if !strings.Contains(`"\nrt`, rest[:1]) {
+			return false
+		}
+		quoted = rest[1:]
+	}
+}
+
+// stringEnd gives the place after the string that opens at start.
+func stringEnd(text string, start int) int {
+	i := start + 1
+	for ; text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return i + 1
+}
+
+// parts yields the elements of a list, or the keys and the values of an object in turn.
+func (v Value) parts() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		text, depth, start := v.canonical, 0, 1
+		for i := 1; i < len(text); i++ {
+			switch c := text[i]; {
+			case c == '"':
+				i = stringEnd(text, i) - 1
+			case c == '{' || c == '[':
+				depth++
+			case depth > 0 && (c == '}' || c == ']'):
+				depth--
+			case depth == 0 && i > start && (c == ',' || c == ':' || c == '}' || c == ']'):
+				// A copy, so that a small part does not keep a large whole in memory.
+				if !yield(canonicalValue(strings.Clone(text[start:i]))) {
+					return
+				}
+				start = i + 1
+			}
+		}
+	}
+}
+
+func canonicalValue(text string) Value {
+	if text == "null" {
+		return Value{}
+	}
+	return Value{text}
+}
