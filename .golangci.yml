@@ -124,8 +124,9 @@ linters:
             - {pkg: github.com/jackc/pgx/v5/pgxpool, desc: take a postgres.Pool that only reads}
         kit:
           list-mode: strict
-          files: ["**/activities/{connector,conformance}/*.go", "!$test"]
+          files: ["**/activities/{connector,conformance}/*.go", "**/internal/probe/*.go", "!$test"]
           allow:
+            - github.com/readback/readback/internal/probe
             - $gostd
             - github.com/readback/readback/task
             - github.com/readback/readback/activities/connector
@@ -158,6 +159,7 @@ linters:
             - github.com/readback/readback/task
             - github.com/readback/readback/activities/connector
             - github.com/readback/readback/activities/internal
+            - github.com/readback/readback/internal/probe
             - github.com/readback/readback/internal/secret
             - github.com/readback/readback/internal/textfile
             - github.com/readback/readback/verifiers/
@@ -170,6 +172,9 @@ linters:
         own-http:
           files: ["**/activities/*/**", "!**/activities/http/**", "!$test"]
           deny: [{pkg: github.com/readback/readback/verifiers/http, desc: it is another system's}]
+        own-mail:
+          files: ["**/activities/*/**", "!**/activities/mail/**", "!$test"]
+          deny: [{pkg: github.com/readback/readback/verifiers/mail, desc: it is another system's}]
         own-mcp:
           files: ["**/activities/*/**", "!**/activities/mcp/**", "!$test"]
           deny: [{pkg: github.com/readback/readback/verifiers/mcp, desc: it is another system's}]
@@ -238,6 +243,8 @@ linters:
         - pattern: ^http\.(Client|Transport|DefaultClient|DefaultTransport|Get|Head|Post|PostForm)$
           pkg: ^net/http$
           msg: use web.Fetch or web.NewReadClient
+        - pattern: ^imapclient\.(Client|Dial\w*|New\w*)$
+          msg: read through a mail.Session
         - pattern: ^slack\.Client\.
           msg: call Slack through the interface reads
         - pattern: ^(pgx|pgconn)\.(Connect\w*|Tx\.(Commit|Begin|CopyFrom))$

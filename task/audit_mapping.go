@@ -56,21 +56,15 @@ func (t ColumnType) Base() (base ColumnType, optional bool) {
 type ClaimCheck struct {
 	If string `json:"if,omitempty"`
 	Check
-	// Equals maps paths in observed, such as rows[0].status, to templates. Unlike
-	// Expect, it gives a diff by field.
+	// Equals is another name for Fields.
 	Equals map[string]Value `json:"equals,omitempty"`
 }
 
-// Uses returns what the check refers to, apart from its If.
-func (c ClaimCheck) Uses() Uses { return c.Check.Uses().And(UsesOf(ValueOf(c.Equals))) }
+// Whole is the check with Equals among its Fields.
+func (c ClaimCheck) Whole() Check { return c.withFields(c.Equals) }
 
-// ObservedAt is the template for a path of [ClaimCheck.Equals].
-func ObservedAt(path string) Value {
-	if !strings.HasPrefix(path, "[") {
-		path = "." + path
-	}
-	return ValueOf("${observed" + path + "}")
-}
+// Uses returns what the check refers to, apart from its If.
+func (c ClaimCheck) Uses() Uses { return new(c.Whole()).Uses() }
 
 // ParseMapping reads a mapping as [Parse] reads a task, and validates it
 // without a catalog. The error is [Problems].
@@ -184,20 +178,9 @@ func (m Mapping) column(v *validator, field, name string) bool {
 
 func (c ClaimCheck) validate(v *validator, field string) {
 	v.condition(field+".if", c.If)
-	v.call(field, KindRead, c.Read, c.With)
-	if len(c.Equals) == 0 && c.AbsentIf == "" {
-		// A query that finds no row still succeeds, and would pass for proof.
-		v.required(field+".expect", c.Expect, "say what the read shows if the reported write is true, with equals or expect")
+	v.fields(field+".equals", c.Equals, []string{"observed"})
+	if len(c.Equals) > 0 && c.Expect == "" {
+		c.Expect = "true" // Equals says what must hold.
 	}
-	for _, e := range c.conditions() {
-		v.condition(subfield(field, e.name), e.source, "observed")
-	}
-	for _, path := range SortedKeys(c.Equals) {
-		at := subfield(field+".equals", path)
-		if strings.HasPrefix(path, "observed.") {
-			v.report(at, "is a path inside observed already", "remove observed.")
-		}
-		v.template(at, ObservedAt(path), "observed")
-		v.template(at, c.Equals[path])
-	}
+	v.check(field, c.Check, nil, false)
 }

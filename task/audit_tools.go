@@ -55,7 +55,7 @@ func (t ToolCheck) validateAction(v *validator, field string) {
 	v.condition(field+".if", t.If)
 	v.template(field+".ref", ValueOf(t.Ref))
 	v.template(field+".reply", t.Reply)
-	if t.Read+t.Expect+t.AbsentIf+t.PendingIf+t.DuplicateIf != "" || len(t.Equals) > 0 {
+	if t.Read+t.Expect != "" || len(t.verifyOnly())+len(t.Equals) > 0 {
 		v.report(field, "has action and a check of its own", "keep action, or read with its conditions")
 	}
 	with := t.With
@@ -67,6 +67,8 @@ func (t ToolCheck) validateAction(v *validator, field string) {
 	case op.Name == "":
 	case op.Traits.Generic && op.Verify == nil:
 		v.report(field+".action", op.Name+" has no verify", ownRead)
+	case op.Verify.Uses().Has("before"):
+		v.report(field+".action", op.Name+" is verified against a read that was never made before another program's write", ownRead)
 	case slices.Contains(op.Verify.Uses(), "key"):
 		v.report(field+".action", op.Name+" is verified by Readback's key, which another agent's write lacks", ownRead)
 	case !op.Traits.Generic && !op.Traits.Sets:

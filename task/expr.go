@@ -35,6 +35,10 @@ type expression struct {
 	resultFields []string
 }
 
+func (e *expression) givesList() bool {
+	return e.output.Kind() == types.ListKind || e.output.Kind() == types.DynKind
+}
+
 // The library versions are pinned, because open workflows replay their expressions.
 var celEnv = sync.OnceValues(func() (*cel.Env, error) {
 	object := cel.MapType(cel.StringType, cel.DynType)
@@ -42,12 +46,13 @@ var celEnv = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("inputs", object), cel.Variable("task", object), cel.Variable("steps", object),
 		cel.Variable("item", cel.DynType), cel.Variable("observed", cel.DynType),
 		cel.Variable("args", cel.DynType), cel.Variable("key", cel.StringType), cel.Variable("reply", cel.DynType),
+		cel.Variable("before", cel.DynType), cel.Variable("sent_at", cel.TimestampType),
 		cel.ParserExpressionSizeLimit(MaxExpressionSize), cel.CrossTypeNumericComparisons(true),
 		cel.ClearMacros(), cel.Macros(orderedMacros()...),
 		cel.Function(orderedFunction, cel.Overload("ordered_dyn", []*cel.Type{cel.DynType}, cel.ListType(cel.DynType), cel.UnaryBinding(ordered))),
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
 		ext.Strings(ext.StringsVersion(4)), ext.Lists(ext.ListsVersion(3)), ext.Math(ext.MathVersion(2)),
-		ext.Sets(ext.SetsVersion(0)), ext.Regex(ext.RegexVersion(0)), ext.Bindings(ext.BindingsVersion(0)),
+		ext.Sets(ext.SetsVersion(0)), ext.Regex(ext.RegexVersion(0)), ext.Bindings(ext.BindingsVersion(0)), ext.Encoders(ext.EncodersVersion(0)),
 	)
 })
 

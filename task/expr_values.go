@@ -37,13 +37,20 @@ func (e *evaluation) variables(uses Uses) map[string]any {
 			"observed": native("observed."+id, r.Observed), "output": native("output."+id, r.Output), "ref": r.Ref, "version": r.Version, "skipped": r.Skipped,
 		}
 	}
-	return map[string]any{
+	variables := map[string]any{
 		"inputs": inputs, "steps": steps, "item": native("item", s.Item), "observed": native("observed", s.Observed),
 		"args": native("args", s.Args), "key": s.Key, "reply": native("reply", s.Reply), meterVariable: &e.meter,
 		"task": map[string]any{
 			"id": s.Task.ID, "started_at": s.Task.StartedAt.UTC(), "status": string(s.Task.Status), "code": string(s.Task.Code),
 		},
 	}
+	if uses.Has("before") {
+		variables["before"] = native("before", s.Before)
+	}
+	if uses.Has("sent_at") {
+		variables["sent_at"] = later(s.SentAt, time.Unix(0, 0)).UTC()
+	}
+	return variables
 }
 
 func (v Value) native() any {

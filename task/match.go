@@ -65,7 +65,7 @@ type Change struct {
 // Allowed reports whether the task can still complete, with the step as changed_since.
 func (c Change) Allowed() bool {
 	switch f := c.Finding; {
-	case f.Void, f.Verdict != VerdictMismatch && f.Verdict != VerdictAbsent:
+	case f.Void, f.Spoiled, f.Verdict != VerdictMismatch && f.Verdict != VerdictAbsent:
 		return false
 	case c.Explained:
 		return true

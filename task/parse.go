@@ -3,6 +3,7 @@ package task
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/readback/readback/internal/document"
 )
@@ -29,6 +30,20 @@ func Parse(source []byte) (Task, error) {
 		return Task{}, problems
 	}
 	return t, nil
+}
+
+// ParseAs reads another kind of file by the rules of [Parse], into a struct with json tags.
+// Keys at its top that start with x- hold anchors, and are passed over. The error is [Problems].
+func ParseAs[T any](source []byte) (into T, err error) {
+	root, problems := readDocument(source, "")
+	if problems == nil {
+		root.Members = slices.DeleteFunc(root.Members, func(m document.Member) bool { return strings.HasPrefix(m.Name, "x-") })
+		problems = decodeInto(root, &into)
+	}
+	if problems != nil {
+		return into, problems
+	}
+	return into, nil
 }
 
 // Locate returns the problems with the line and column of each field in source.

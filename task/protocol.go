@@ -114,6 +114,8 @@ type Finding struct {
 	Copies   []string     `json:"copies,omitempty"`
 	// Void marks a mismatch that leaves no effect, such as a declined payment.
 	Void bool `json:"void,omitempty"`
+	// Spoiled marks a mismatch in which the target reports that part of the effect has failed, such as a bounce from one of two recipients.
+	Spoiled bool `json:"spoiled,omitempty"`
 	// Unchanged means that what the write should replace is still there.
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Target is what later writes overwrite to change a created effect. The write keeps it.

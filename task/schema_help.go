@@ -39,6 +39,10 @@ var fieldHelp = map[string]string{
 	"Step.judge":           "Let a model check meaning.",
 
 	"Check.expect":       "A CEL condition over observed.",
+	"Check.select":       "A CEL expression that gives the list of the write's copies in observed.",
+	"Check.ref":          "A template for the evidence, such as the object's own link.",
+	"Check.fields":       "Expected values by their path in observed.",
+	"Check.also":         "More reads that must hold too.",
 	"Check.absent_if":    "True when the read shows that the write has not happened.",
 	"Check.pending_if":   "True while the target is still working on the write.",
 	"Check.duplicate_if": "True when the read shows the write more than once.",

@@ -19,6 +19,10 @@ type Scope struct {
 	Key string `json:"key,omitempty"`
 	// Reply is the receipt of its latest reply that had one, or null.
 	Reply Value `json:"reply,omitzero"`
+	// Before is what a verify's read gave before the write was first sent.
+	Before Value `json:"-"`
+	// SentAt is when that was. Expressions see the start of 1970 if it is zero.
+	SentAt time.Time `json:"-"`
 
 	// CheckAmounts makes [Scope.Resolve] give a decimal with its point, as 25.0, in an
 	// argument that is an amount and in a list for a loop. An operation that takes whole

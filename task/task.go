@@ -138,22 +138,6 @@ func (s Step) SettleTime(fallback time.Duration) time.Duration {
 	return s.Settle.Std()
 }
 
-// Check is a read with an expectation.
-type Check struct {
-	Read   string `json:"read"`
-	With   Value  `json:"with,omitzero"`
-	Expect string `json:"expect,omitempty"`
-
-	// The rest is for verify only, whose expressions also see args, key and reply.
-
-	// AbsentIf is true when the read shows that the write has not happened.
-	AbsentIf string `json:"absent_if,omitempty"`
-	// PendingIf is true while the target is still working on the write.
-	PendingIf string `json:"pending_if,omitempty"`
-	// DuplicateIf is true when the read shows the write more than once.
-	DuplicateIf string `json:"duplicate_if,omitempty"`
-}
-
 // Undo is the write that compensates for a step. Its With sees that step too.
 type Undo struct {
 	Action  string `json:"action"`

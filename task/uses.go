@@ -53,12 +53,12 @@ func UsesOfExpressions(sources ...string) Uses {
 	return uses
 }
 
-// Uses returns what the check refers to. A nil check refers to nothing.
-func (c *Check) Uses() Uses {
-	if c == nil {
-		return nil
-	}
-	return UsesOf(c.With).And(UsesOfExpressions(c.Expect, c.AbsentIf, c.PendingIf, c.DuplicateIf))
+// Has reports whether a variable is used, whole or in part.
+func (u Uses) Has(variable string) bool {
+	return slices.ContainsFunc(u, func(use string) bool {
+		rest, ok := strings.CutPrefix(use, variable)
+		return ok && (rest == "" || rest[0] == '.')
+	})
 }
 
 // And returns the union.
@@ -82,13 +82,14 @@ func (u Uses) Members(variable string) (names []string, whole bool) {
 func (s Scope) Only(uses Uses) Scope {
 	part := Scope{Task: s.Task, Key: s.Key, CheckAmounts: s.CheckAmounts, Inputs: pick(uses, "inputs", s.Inputs), Steps: pick(uses, "steps", s.Steps, s.Local)}
 	used := func(variable string, v Value) Value {
-		if names, whole := uses.Members(variable); whole || len(names) > 0 {
+		if uses.Has(variable) {
 			return v
 		}
 		return Value{}
 	}
 	part.Item, part.Observed = used("item", s.Item), used("observed", s.Observed)
 	part.Args, part.Reply = used("args", s.Args), used("reply", s.Reply)
+	part.Before, part.SentAt = used("before", s.Before), s.SentAt
 	return part
 }
 
@@ -109,7 +110,7 @@ func pick[V any](uses Uses, variable string, sources ...map[string]V) map[string
 }
 
 func usesOfAST(checked *ast.AST) Uses {
-	variables := []string{"inputs", "task", "steps", "item", "observed", "args", "key", "reply"}
+	variables := []string{"inputs", "task", "steps", "item", "observed", "args", "key", "reply", "before", "sent_at"}
 	var uses Uses
 	for _, ident := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.IdentKind)) {
 		// A leading dot reaches past a macro's variable of the same name.

@@ -162,10 +162,10 @@ func (v *validator) write(field string, s Step, before []Step) {
 
 // verify checks the read-back that a step gives for op, or that op needs none.
 func (v *validator) verify(field string, op Operation, c *Check) {
-	if op.Verify != nil {
+	for _, part := range op.Verify.Parts() {
 		// Otherwise the write would be sent, and could never be read back.
-		if read, _ := v.catalog.Operation(op.Verify.Read); read.Kind != KindRead {
-			v.report(field, fmt.Sprintf("the worker verifies %s with %s, which is not one of its reads", op.Name, quoted(op.Verify.Read)), "correct that verify in the worker's settings")
+		if read, _ := v.catalog.Operation(part.Read); read.Kind != KindRead {
+			v.report(field, fmt.Sprintf("the worker verifies %s with %s, which is not one of its reads", op.Name, quoted(part.Read)), "correct that verify in the worker's settings")
 		}
 	}
 	if c == nil {
@@ -174,31 +174,16 @@ func (v *validator) verify(field string, op Operation, c *Check) {
 		}
 		return
 	}
-	v.call(field, KindRead, c.Read, c.With, "args", "key", "reply")
-	if c.AbsentIf == "" {
-		// A query that finds no row still succeeds, and would pass for proof.
-		v.required(field+".expect", c.Expect, "say what the read shows once the write has landed")
-	}
-	for _, e := range c.conditions() {
-		v.condition(subfield(field, e.name), e.source, "observed", "args", "key", "reply")
-	}
+	v.check(field, *c, VerifyVariables()[2:], true)
 }
 
 func (v *validator) require(field string, c Check) {
 	v.call(field, KindRead, c.Read, c.With)
 	v.required(field+".expect", c.Expect, "say what must be true before the write is sent")
 	v.condition(field+".expect", c.Expect, "observed")
-	for _, e := range c.conditions() {
-		if e.name != "expect" && e.source != "" {
-			v.report(subfield(field, e.name), "applies to verify only", "say it in expect")
-		}
+	for _, name := range c.verifyOnly() {
+		v.report(subfield(field, name), "applies to verify only", "say it in expect")
 	}
-}
-
-type namedCondition struct{ name, source string }
-
-func (c Check) conditions() []namedCondition {
-	return []namedCondition{{"expect", c.Expect}, {"absent_if", c.AbsentIf}, {"pending_if", c.PendingIf}, {"duplicate_if", c.DuplicateIf}}
 }
 
 func (v *validator) onConflict(field string, c OnConflict, before []Step) {

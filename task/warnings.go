@@ -4,8 +4,7 @@ package task
 func (t Task) Warnings() Problems {
 	var warnings Problems
 	expect := func(field, source string) {
-		names, whole := UsesOfExpressions(source).Members("observed")
-		if source != "" && !whole && len(names) == 0 {
+		if source != "" && !UsesOfExpressions(source).Has("observed") {
 			warnings = append(warnings, Problem{
 				Field: field + ".expect", Message: "does not use observed, so what is read cannot make it false",
 				Suggestion: "compare something in observed with what it should be",
@@ -13,8 +12,12 @@ func (t Task) Warnings() Problems {
 		}
 	}
 	check := func(field string, c *Check) {
-		if c != nil {
-			expect(field, c.Expect)
+		for i, part := range c.Parts() {
+			if i == 0 {
+				expect(field, part.Expect)
+			} else {
+				expect(element(field+".also", i-1), part.Expect)
+			}
 		}
 	}
 	t.eachStep(func(s placedStep) {

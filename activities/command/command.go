@@ -171,7 +171,7 @@ func (p program) send(ctx context.Context, r connector.Request[commandArgs]) tas
 			reply.Class = task.ReplyRejected
 		}
 	}
-	if connector.SaysAlreadySo(p.AlreadyIf, task.Scope{Args: task.ValueOf(r.Args), Key: r.Key, Reply: reply.Receipt}) {
+	if connector.Marks(p.AlreadyIf, task.Scope{Args: task.ValueOf(r.Args), Key: r.Key, Reply: reply.Receipt}) {
 		reply.Class, reply.AlreadySo, reply.Code = task.ReplyRejected, true, "exit_"+strconv.Itoa(ran.exitCode)
 	}
 	reply.Failed = reply.Class == task.ReplyUnknown

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/readback/readback/internal/probe"
 	"github.com/readback/readback/task"
 )
 
@@ -78,10 +79,10 @@ func (b bench) endure(fault Fault) (o ordeal, err error) {
 	}
 	end := fault.Start(b.t, echo())
 	o.landed = []task.Finding{
-		within(b, &o, deadline, "a read", landed.observe), within(b, &o, deadline, "a search", landed.withoutReply().observe),
+		within(b, &o, deadline, "a read", landed.Observe), within(b, &o, deadline, "a search", landed.WithoutReply().Observe),
 	}
-	o.unsent = within(b, &o, deadline, "a search", unsent.withoutReply().observe)
-	o.reply = within(b, &o, deadline, "a send", unsent.send)
+	o.unsent = within(b, &o, deadline, "a search", unsent.WithoutReply().Observe)
+	o.reply = within(b, &o, deadline, "a send", unsent.Send)
 	o.stuck = append(o.stuck, end())
 	return o, nil
 }
@@ -102,11 +103,11 @@ func within[R any](b bench, o *ordeal, deadline time.Duration, what string, call
 func (o ordeal) provesNothing() error {
 	for _, finding := range o.landed {
 		if finding.Verdict == task.VerdictAbsent {
-			return fmt.Errorf("a write that landed is %s, and could be sent again", describe(finding))
+			return fmt.Errorf("a write that landed is %s, and could be sent again", probe.Describe(finding))
 		}
 	}
 	if o.unsent.Verdict == task.VerdictMatched {
-		return fmt.Errorf("a write that was never sent is %s", describe(o.unsent))
+		return fmt.Errorf("a write that was never sent is %s", probe.Describe(o.unsent))
 	}
 	return nil
 }

@@ -39,21 +39,12 @@ func rulesFor(traits task.Traits) []rule {
 	return rules
 }
 
-// findable reports whether the write claims that no reply is needed to find it.
-func (b bench) findable() bool { return b.op.Traits.Searchable || b.op.Traits.Sets }
-
 func notMatchedBefore(b bench) error {
 	tr, err := b.prepare(plainText())
 	if err != nil {
 		return err
 	}
-	wrong := []task.Verdict{task.VerdictMatched, task.VerdictDuplicate}
-	if b.findable() {
-		// Otherwise a request that never arrived could never be sent again.
-		wrong = append(wrong, task.VerdictUnreadable)
-	}
-	err = tr.refuse(b.t.Context(), "before the send", wrong...)
-	return errors.Join(err, tr.wantEffects("after a read", 0))
+	return errors.Join(tr.NotMatchedBefore(b.t.Context()), tr.wantEffects("after a read", 0))
 }
 
 func matchedAfter(b bench) error {
@@ -61,12 +52,12 @@ func matchedAfter(b bench) error {
 	if err != nil {
 		return err
 	}
-	if tr.observe(b.t.Context()).Ref == "" {
+	if tr.Observe(b.t.Context()).Ref == "" {
 		return errors.New("what was found has no Ref, so the record would have no evidence")
 	}
 	// An effect that is found both by its Ref and by its key is still one effect.
-	tr.write.Search = true
-	return tr.await("with the reply and a search", task.VerdictMatched)
+	tr.Write.Search = true
+	return tr.Await(b.t.Context(), "with the reply and a search", task.VerdictMatched)
 }
 
 func lostReply(b bench) error {
@@ -74,15 +65,15 @@ func lostReply(b bench) error {
 	if err != nil {
 		return err
 	}
-	tr = tr.withoutReply()
-	if !b.findable() {
-		return tr.refuse(b.t.Context(), "for a write that landed and cannot be looked up,", task.VerdictAbsent)
+	tr.Probe = tr.WithoutReply()
+	if !tr.Findable() {
+		return tr.Refuse(b.t.Context(), "for a write that landed and cannot be looked up,", task.VerdictAbsent)
 	}
-	if err := tr.await("without the reply", task.VerdictMatched); err != nil || !b.op.Traits.Money {
+	if err := tr.Await(b.t.Context(), "without the reply", task.VerdictMatched); err != nil || !b.op.Traits.Money {
 		return err
 	}
-	tr.write.Since = time.Time{}
-	return tr.await("in the look-up before a first send", task.VerdictMatched)
+	tr.Write.Since = time.Time{}
+	return tr.Await(b.t.Context(), "in the look-up before a first send", task.VerdictMatched)
 }
 
 func otherArguments(b bench) error {
@@ -90,13 +81,11 @@ func otherArguments(b bench) error {
 	if err != nil {
 		return err
 	}
-	if tr.write.Args, err = b.valid("Other", tr.Other); err != nil {
+	other, err := b.valid("Other", tr.Other)
+	if err != nil {
 		return err
 	}
-	return errors.Join(
-		tr.refuse(b.t.Context(), "for other arguments", task.VerdictMatched),
-		tr.withoutReply().refuse(b.t.Context(), "for other arguments and no reply", task.VerdictMatched),
-	)
+	return tr.NotMatchedFor(b.t.Context(), other)
 }
 
 // borrowedReply catches a verifier that takes a reply for proof.
@@ -109,19 +98,16 @@ func borrowedReply(b bench) error {
 	if err != nil {
 		return err
 	}
-	unsent.write.Refs, unsent.write.Receipt, unsent.write.Search = sent.write.Refs, sent.write.Receipt, sent.write.Search
-	return unsent.refuse(b.t.Context(), "for a write that was never sent, given the reply to another,", task.VerdictMatched)
+	unsent.Write.Refs, unsent.Write.Receipt, unsent.Write.Search = sent.Write.Refs, sent.Write.Receipt, sent.Write.Search
+	return unsent.Refuse(b.t.Context(), "for a write that was never sent, given the reply to another,", task.VerdictMatched)
 }
 
-// otherKey catches a search by content, which takes last week's equal effect for this one.
 func otherKey(b bench) error {
 	tr, err := b.land(plainText())
 	if err != nil {
 		return err
 	}
-	tr = tr.withoutReply()
-	tr.write.Key = newKey()
-	return tr.refuse(b.t.Context(), "for equal arguments under a key that was never sent", task.VerdictMatched)
+	return tr.NotMatchedForAnotherKey(b.t.Context())
 }
 
 // cutShortRead catches a verifier that swallows its errors, which leads to a resend.
@@ -133,8 +119,8 @@ func cutShortRead(b bench) error {
 	ctx, cancel := context.WithCancel(b.t.Context())
 	cancel()
 	return errors.Join(
-		tr.refuse(ctx, "when the read is cancelled", task.VerdictAbsent),
-		tr.withoutReply().refuse(ctx, "when the search is cancelled", task.VerdictAbsent),
+		tr.Refuse(ctx, "when the read is cancelled", task.VerdictAbsent),
+		tr.WithoutReply().Refuse(ctx, "when the search is cancelled", task.VerdictAbsent),
 	)
 }
 
@@ -145,7 +131,7 @@ func lateSend(b bench) error {
 	}
 	ctx, cancel := context.WithDeadline(b.t.Context(), time.Now().Add(-time.Second))
 	defer cancel()
-	switch reply := tr.send(ctx); {
+	switch reply := tr.Send(ctx); {
 	case reply.Class.NoEffect():
 		return tr.wantEffects(fmt.Sprintf("after a reply of %s", reply.Class), 0)
 	case reply.Class.Success():
@@ -160,9 +146,9 @@ func harmlessResend(b bench) error {
 	if err != nil {
 		return err
 	}
-	tr.send(b.t.Context())
-	tr.write.Search = true
-	err = tr.await("after a resend", task.VerdictMatched)
+	tr.Send(b.t.Context())
+	tr.Write.Search = true
+	err = tr.Await(b.t.Context(), "after a resend", task.VerdictMatched)
 	return errors.Join(tr.wantEffects("after a resend", 1), err)
 }
 
@@ -171,10 +157,10 @@ func secondCopy(b bench) error {
 	if err != nil {
 		return err
 	}
-	if reply := tr.send(b.t.Context()); reply.Class.NoEffect() || tr.Effects() == 1 {
+	if reply := tr.Send(b.t.Context()); reply.Class.NoEffect() || tr.Effects() == 1 {
 		return tr.wantEffects("after a resend that was refused", 1)
 	}
-	return tr.withoutReply().await("with two copies", task.VerdictDuplicate)
+	return tr.WithoutReply().Await(b.t.Context(), "with two copies", task.VerdictDuplicate)
 }
 
 // awkwardText tries what means something to SQL, URLs, headers, shells, markup and templates.

@@ -37,6 +37,10 @@ type Connection struct {
 	Check func(ctx context.Context) error
 	// Close releases pools and child processes.
 	Close func() error
+	// UseVault, if set, is given the place for credentials that change, before any operation is called.
+	UseVault func(Vault)
+
+	learned []*learnedSecrets
 
 	operations []*Operation
 	errs       []error

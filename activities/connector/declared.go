@@ -46,13 +46,14 @@ func (d DeclaredWrite) Validate() error {
 		return fmt.Errorf("effect: want set (doing it twice is doing it once) or create, not %q", d.Effect)
 	case d.Verify == nil:
 		return nil
-	case d.Verify.Read == "" || d.Verify.Expect == "":
-		return errors.New("verify: needs read and expect")
+	case d.Verify.Read == "" || d.Verify.Expect == "" && d.Verify.Fields.IsZero():
+		return errors.New("verify: needs read, and fields or expect")
 	}
-	return CheckDeclared(map[string]string{
-		"verify.expect": d.Verify.Expect, "verify.absent_if": d.Verify.AbsentIf,
-		"verify.pending_if": d.Verify.PendingIf, "verify.duplicate_if": d.Verify.DuplicateIf,
-	}, map[string]task.Value{"verify.with": d.Verify.With}, "args", "key", "reply", "observed", "task")
+	var errs []error
+	for _, problem := range d.Verify.ValidateDeclared("verify") {
+		errs = append(errs, problem)
+	}
+	return errors.Join(errs...)
 }
 
 // Traits are what the declaration promises about the write.
@@ -61,7 +62,8 @@ func (d DeclaredWrite) Traits() task.Traits {
 }
 
 func (d DeclaredWrite) findsByKey(check *task.Check) bool {
-	return d.CarriesKey && slices.Contains(check.Uses(), "key") && !usesVariable(check.Uses(), "reply")
+	uses := check.DecidingUses()
+	return d.CarriesKey && uses.Has("key") && !uses.Has("reply")
 }
 
 // Observe runs the checks only if they can tell this write from any other.
@@ -72,18 +74,13 @@ func (d DeclaredWrite) Observe(_ context.Context, l Lookup, check func(Lookup) t
 	if deciding == nil {
 		deciding = l.Verify
 	}
-	if !l.Write.Receipt.IsZero() || d.findsByKey(deciding) || d.Effect == EffectSet && !usesVariable(deciding.Uses(), "reply") {
+	if !l.Write.Receipt.IsZero() || d.findsByKey(deciding) || d.Effect == EffectSet && !deciding.DecidingUses().Has("reply") {
 		return check(l)
 	}
 	return task.Finding{
 		Verdict: task.VerdictUnreadable, Code: string(task.CodeNoLookup),
 		Message: "no reply says where the write is, and verify does not look it up by a key that the request carried",
 	}
-}
-
-func usesVariable(uses task.Uses, variable string) bool {
-	names, whole := uses.Members(variable)
-	return whole || len(names) > 0
 }
 
 // CheckDeclared compiles expressions and templates from the settings, by field,
@@ -148,8 +145,10 @@ func (c *Connection) Err() error {
 		}
 	}
 	for _, op := range c.operations {
-		if op.Verify != nil && strings.HasPrefix(op.Verify.Read, c.Name+".") && !slices.Contains(reads, op.Verify.Read) {
-			errs = append(errs, fmt.Errorf("operation %s: verify.read: %s is not among the connection's reads, %v", op.Name, op.Verify.Read, reads))
+		for _, part := range op.Verify.Parts() {
+			if strings.HasPrefix(part.Read, c.Name+".") && !slices.Contains(reads, part.Read) {
+				errs = append(errs, fmt.Errorf("operation %s: verify.read: %s is not among the connection's reads, %v", op.Name, part.Read, reads))
+			}
 		}
 	}
 	return errors.Join(errs...)
@@ -183,12 +182,12 @@ func shortMembers(v task.Value, depth int) task.Value {
 	return task.ValueOf(fields)
 }
 
-// SaysAlreadySo reports whether an already_if, which may be empty, is true of a
+// Marks reports whether a condition such as already_if, which may be empty, is true of a
 // reply. It need not fit the other replies, so one that it cannot be evaluated on is not such a reply.
-func SaysAlreadySo(alreadyIf string, scope task.Scope) bool {
-	if alreadyIf == "" {
+func Marks(condition string, scope task.Scope) bool {
+	if condition == "" {
 		return false
 	}
-	holds, _ := scope.Test(alreadyIf)
+	holds, _ := scope.Test(condition)
 	return holds
 }

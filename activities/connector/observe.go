@@ -2,7 +2,6 @@ package connector
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/readback/readback/task"
@@ -17,8 +16,15 @@ type Lookup struct {
 	Verify *task.Check
 	Expect string
 	Scope  task.Scope
+	// Before is what [Registry.ReadBefore] gave.
+	Before Before
 	// BeforeSend asks only whether the checks are true already, and not whose doing that is.
 	BeforeSend bool
+}
+
+func (l Lookup) scope() task.Scope {
+	l.Scope.Args, l.Scope.Key, l.Scope.Reply, l.Scope.SentAt = l.Write.Args, l.Write.Key, l.Write.Receipt, l.Write.Since
+	return l.Scope
 }
 
 // Observe reads a write back and compares. It is the only source of verdicts on writes.
@@ -27,7 +33,7 @@ func (r *Registry) Observe(ctx context.Context, l Lookup) task.Finding {
 	if err != nil {
 		return evidence.Unreadable(err)
 	}
-	ctx = r.secrets.Context(ctx)
+	ctx = r.secrets().Context(ctx)
 	check := func(l Lookup) task.Finding { return r.layers(ctx, op, l) }
 	if op.around != nil && !l.BeforeSend {
 		return r.ScrubFinding(op.around(ctx, l, check), op.Hide)
@@ -38,7 +44,7 @@ func (r *Registry) Observe(ctx context.Context, l Lookup) task.Finding {
 // layers applies the connector's verifier, the connection's check, the step's
 // check, and last the step's expect. Each can only take a match away.
 func (r *Registry) layers(ctx context.Context, op *Operation, l Lookup) task.Finding {
-	l.Scope.Args, l.Scope.Key, l.Scope.Reply = l.Write.Args, l.Write.Key, l.Write.Receipt
+	l.Scope = l.scope()
 	finding := evidence.Unreadable(fmt.Errorf("%s has no verify", op.Name))
 	first := op.observe == nil
 	if !first {
@@ -48,9 +54,9 @@ func (r *Registry) layers(ctx context.Context, op *Operation, l Lookup) task.Fin
 		switch {
 		case check == nil:
 		case first:
-			finding, first = r.ObserveCheck(ctx, *check, l.Scope), false
+			finding, first = r.observeCheck(ctx, *check, l.Scope, l.Before), false
 		case finding.Verdict == task.VerdictMatched:
-			finding = narrow(finding, r.ObserveCheck(ctx, *check, l.Scope))
+			finding = narrow(finding, r.observeCheck(ctx, *check, l.Scope, l.Before))
 		}
 	}
 	if finding.Verdict == task.VerdictMatched {
@@ -71,50 +77,6 @@ func narrow(landed, further task.Finding) task.Finding {
 	}
 	further.Ref = landed.Ref
 	return further
-}
-
-// ObserveCheck reads a write back through a declared check.
-func (r *Registry) ObserveCheck(ctx context.Context, check task.Check, scope task.Scope) task.Finding {
-	if read := r.operations[check.Read]; read != nil && read.escape != nil {
-		check.With = read.escape(check.With)
-	}
-	// A look-up that needs a reply which was lost fails here: unreadable, not absent.
-	args, err := scope.Resolve(check.With)
-	if err != nil {
-		return evidence.Unreadable(fmt.Errorf("verify.with: %w", err))
-	}
-	object, err := r.Read(ctx, check.Read, args)
-	if known, ok := errors.AsType[*evidence.Error](err); ok && known.Kind == evidence.NotFound {
-		return task.Finding{Verdict: task.VerdictAbsent, Expected: expectation(check.Expect)}
-	} else if err != nil {
-		return evidence.Unreadable(err)
-	}
-
-	finding := findingOf(object, check.Expect)
-	if object.Pending {
-		return finding
-	}
-	scope.Observed = object.State
-	for _, rule := range []struct {
-		when    string
-		verdict task.Verdict
-	}{{check.DuplicateIf, task.VerdictDuplicate}, {check.AbsentIf, task.VerdictAbsent}, {check.PendingIf, task.VerdictPending}} {
-		if rule.when == "" {
-			continue
-		}
-		if holds, err := scope.Test(rule.when); err != nil {
-			return evidence.Unreadable(fmt.Errorf("verify: %w", err))
-		} else if holds {
-			if finding.Verdict = rule.verdict; rule.verdict == task.VerdictAbsent {
-				return unless(object.Gap.Absence(rule.when), finding)
-			}
-			return finding
-		}
-	}
-	if finding = expect(finding, check.Expect, scope); finding.Verdict == task.VerdictMatched {
-		return unless(object.Gap.Match(check.Expect, scope), finding)
-	}
-	return finding
 }
 
 func unless(err error, finding task.Finding) task.Finding {

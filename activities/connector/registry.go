@@ -21,7 +21,8 @@ type Registry struct {
 	Models func(name string) error
 
 	operations map[string]*Operation
-	secrets    secret.Set
+	fixed      secret.Set
+	learned    []*learnedSecrets
 	hidden     map[string][]string
 	identities map[string][]*Connection
 }
@@ -30,10 +31,11 @@ var _ task.Catalog = (*Registry)(nil)
 
 // NewRegistry gathers connections, and reports every mistake in their definitions.
 func NewRegistry(connections ...*Connection) (*Registry, error) {
-	r := &Registry{operations: map[string]*Operation{}, secrets: secretsOf(connections), hidden: map[string][]string{}, identities: map[string][]*Connection{}}
+	r := &Registry{operations: map[string]*Operation{}, fixed: secretsOf(connections), hidden: map[string][]string{}, identities: map[string][]*Connection{}}
 	var errs []error
 	for _, c := range connections {
 		errs = append(errs, c.errs...)
+		r.learned = append(r.learned, c.learned...)
 		if c.Identity != "" {
 			r.identities[c.Identity] = append(r.identities[c.Identity], c)
 		}
@@ -118,7 +120,7 @@ func (r *Registry) Read(ctx context.Context, name string, args task.Value) (evid
 	if _, err := op.Check(args); err != nil {
 		return evidence.Object{}, evidence.Errorf(evidence.Invalid, string(task.CodeInvalidArguments), "%s: %v", name, err)
 	}
-	object, err := op.read(r.secrets.Context(ctx), args)
+	object, err := op.read(r.secrets().Context(ctx), args)
 	if size := object.State.Size(); err == nil && size > task.MaxObservedSize {
 		err = evidence.Errorf(evidence.Invalid, string(task.CodeTooLarge), "%s gave %d bytes, and the limit is %d", name, size, task.MaxObservedSize)
 	}
@@ -140,7 +142,7 @@ func (r *Registry) SendUnclaimed(ctx context.Context, name string, args task.Val
 
 // Send makes the request of a claimed write, and holds the reply to what the protocol allows.
 func (r *Registry) Send(ctx context.Context, op *Operation, args task.Value, key string) task.Reply {
-	reply := op.send(r.secrets.Context(ctx), args, key)
+	reply := op.send(r.secrets().Context(ctx), args, key)
 	if (!reply.Class.Success() && !reply.Class.NoEffect()) || reply.Class == task.ReplyVoid {
 		reply.Class = task.ReplyUnknown
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/base64"
 	"regexp"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/readback/readback/internal/secret"
 	"github.com/readback/readback/task"
@@ -15,13 +15,53 @@ import (
 const MaxMessage = secret.MaxMessage
 
 // Scrub strikes every connection's secrets from a message, and cuts it to [MaxMessage].
-func (r *Registry) Scrub(message string) string { return r.secrets.Message(message) }
+func (r *Registry) Scrub(message string) string { return r.secrets().Message(message) }
 
 // Clip strikes the secrets from text, and then cuts it as [task.ClipText] does.
 // A connector returns its messages whole, and needs this only for other text
 // that must be short. The context is the one that its operation was given.
 func Clip(ctx context.Context, text string, limit int) string {
 	return task.ClipText(secret.From(ctx).Text(text), limit)
+}
+
+// Vault keeps a value that all workers share and that outlives them, such as a
+// refresh token that is replaced each time that it is used. It does not encrypt.
+type Vault interface {
+	// Exchange stores what renew makes of the named value, which is empty at first. Only one
+	// renew runs at a time for a name, and it has 30 seconds. If it fails, the value stays.
+	Exchange(ctx context.Context, name string, renew func(stored string) (string, error)) error
+}
+
+// SecretSink returns a function for secrets that the connection comes by while it
+// runs, such as access tokens. The latest of them are struck as [Connection.Secrets] are.
+func (c *Connection) SecretSink() func(secrets ...string) {
+	learned := new(learnedSecrets)
+	c.learned = append(c.learned, learned)
+	return learned.add
+}
+
+type learnedSecrets struct {
+	sync.Mutex
+	latest []string
+	set    secret.Set
+}
+
+func (l *learnedSecrets) add(secrets ...string) {
+	const kept = 16
+	l.Lock()
+	defer l.Unlock()
+	l.latest = append(l.latest[max(0, len(l.latest)-kept):], secrets...)
+	l.set = secret.NewSet(secret.Shortest, l.latest...)
+}
+
+func (r *Registry) secrets() secret.Set {
+	all := r.fixed
+	for _, learned := range r.learned {
+		learned.Lock()
+		all = all.And(learned.set)
+		learned.Unlock()
+	}
+	return all
 }
 
 func secretsOf(connections []*Connection) secret.Set {
@@ -36,7 +76,7 @@ func (r *Registry) scrubReply(reply task.Reply) task.Reply {
 	for _, text := range []*string{&reply.Code, &reply.Message, &reply.Ref, &reply.RequestRef, &reply.Version} {
 		*text = r.Scrub(*text)
 	}
-	reply.Receipt = r.secrets.Value(reply.Receipt)
+	reply.Receipt = r.secrets().Value(reply.Receipt)
 	return reply
 }
 
@@ -49,13 +89,11 @@ func (r *Registry) ScrubFinding(f task.Finding, hide []string) task.Finding {
 	for i, ref := range f.Copies {
 		f.Copies[i] = r.Scrub(ref)
 	}
-	f.Expected, f.Observed = r.secrets.Value(f.Expected), r.secrets.Value(f.Observed)
+	f.Expected, f.Observed = r.secrets().Value(f.Expected), r.secrets().Value(f.Observed)
 	for i, d := range f.Diff {
-		d.Expected, d.Observed = r.secrets.Value(d.Expected).Mask(hide), r.secrets.Value(d.Observed).Mask(hide)
-		for _, field := range strings.Split(d.Path, ".") {
-			if slices.ContainsFunc(hide, func(name string) bool { return strings.EqualFold(name, field) }) {
-				d.Expected, d.Observed = task.ValueOf(task.Hidden), task.ValueOf(task.Hidden)
-			}
+		d.Expected, d.Observed = r.secrets().Value(d.Expected).Mask(hide), r.secrets().Value(d.Observed).Mask(hide)
+		if hiddenPath(d.Path, hide) {
+			d.Expected, d.Observed = task.ValueOf(task.Hidden), task.ValueOf(task.Hidden)
 		}
 		d.Path = r.Scrub(d.Path)
 		f.Diff[i] = d

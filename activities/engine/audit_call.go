@@ -37,11 +37,10 @@ func (a *Activities) prepareCall(tool task.ToolCheck, reported wire.ReportedWrit
 		return c, err
 	}
 	if c.args = scope.Args; kind == task.KindRead {
-		want, err := claimed(c.op, tool.ClaimCheck, scope)
 		c.read = func(ctx context.Context) task.Finding {
-			return a.registry.ScrubFinding(equals(a.registry.ObserveCheck(ctx, tool.Check, scope), want, c.op.Hide), c.op.Hide)
+			return a.registry.ScrubFinding(a.registry.ObserveCheck(ctx, tool.Whole(), scope), c.op.Hide)
 		}
-		return c, err
+		return c, fits(c.op, tool.ClaimCheck, scope)
 	}
 	if c.args, err = scope.Resolve(cmp.Or(tool.With, task.ValueOf("${args}"))); err != nil {
 		return c, err
@@ -116,7 +115,7 @@ func (b *auditBatch) auditCall(ctx context.Context, s *ledger.Subject) (task.Aud
 // one did: a write to one column of a row excuses nothing in another.
 func overwrites(later wire.LaterCalls, own []string, diff []task.Difference) bool {
 	return !slices.ContainsFunc(diff, func(d task.Difference) bool {
-		return slices.ContainsFunc(pathSeparator.Split(strings.ToLower(d.Path), -1), func(name string) bool {
+		return slices.ContainsFunc(connector.NamesIn(strings.ToLower(d.Path)), func(name string) bool {
 			return slices.Contains(own, name) && !slices.Contains(later.Fields, name)
 		})
 	})

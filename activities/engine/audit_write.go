@@ -11,7 +11,6 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 
-	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/shell"
 	"github.com/readback/readback/internal/wire"
@@ -29,7 +28,7 @@ func (a *Activities) auditable(w *ledger.Write) bool {
 	}
 	// Unless the read goes by the key, it would find the effect of the step's next key.
 	op, _ := a.registry.Operation(w.Operation)
-	return !w.Traits.Sets && (!w.Traits.Generic || slices.Contains(op.Verify.Uses().And(w.Verify.Uses()), "key"))
+	return !w.Traits.Sets && (!w.Traits.Generic || op.Verify.DecidingUses().And(w.Verify.DecidingUses()).Has("key"))
 }
 
 // auditWrite reads one of Readback's own writes back.
@@ -92,7 +91,7 @@ func (b *auditBatch) search(ctx context.Context, s *ledger.Subject, w *ledger.Wr
 	if err != nil {
 		return evidence.Unreadable(err), nil
 	}
-	lookup := connector.Lookup{Operation: w.Operation, Write: traces(w), Verify: w.Verify, Expect: w.Expect}
+	lookup := lookupOf(w)
 	lookup.Write.Search = true
 	if lookup.Scope, err = b.hydrate(ctx, w.Ref(), w.Scope); err != nil {
 		return task.Finding{}, err

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
@@ -19,6 +20,8 @@ type claim struct {
 	// These say what the target held just now. before is zero if it was not read.
 	before   task.Finding
 	existing *task.Finding
+	// readBefore is for a verify that uses the variable before.
+	readBefore connector.Before
 
 	// send is the result. If it has its reply already, no request may leave.
 	send task.Send
@@ -51,7 +54,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 	}
 	w.Approvals, w.Ended, w.LeftNoEffect, w.Resolution, w.Doubt = c.approvals(), nil, false, nil, nil
 	if tally.NoEffect() {
-		w.Prior = fingerprint(c.before)
+		w.Prior, w.Before = fingerprint(c.before), c.readBefore
 		if c.before.Verdict != "" {
 			w.MatchedBefore = c.before.Verdict == task.VerdictMatched
 		}

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
@@ -79,9 +78,11 @@ func identifying(op task.Operation, spec wire.Spec) bool {
 	if !op.Traits.Generic {
 		return op.Traits.Money || op.Traits.Searchable && !op.Traits.Sets
 	}
-	uses := op.Verify.Uses().And(spec.Verify.Uses()).And(task.UsesOfExpressions(spec.Expect))
-	fields, whole := uses.Members("reply")
-	return whole || len(fields) > 0 || slices.Contains(uses, "key")
+	uses := task.UsesOfExpressions(spec.Expect)
+	for _, part := range append(op.Verify.Parts(), spec.Verify.Parts()...) {
+		uses = uses.And(part.DecidingUses())
+	}
+	return uses.Has("reply") || uses.Has("key")
 }
 
 func (k *findings) keepMatch(w *ledger.Write, f task.Finding) error {

@@ -75,7 +75,7 @@ func (o *ownChanges) replacement(tx *ledger.Tx, w *ledger.Write, f task.Finding,
 func covers(other, w *ledger.Write, path string) bool {
 	set, _ := other.Proof.Expected.Fields()
 	decides := func(name string) bool { return path == name || strings.HasPrefix(path, name+".") }
-	if path == "expect" || slices.ContainsFunc(task.SortedKeys(set), decides) {
+	if path == "expect" || w.Traits.Generic || slices.ContainsFunc(task.SortedKeys(set), decides) {
 		return true
 	}
 	// If the two saw no field in common, not even a key, one of them is a delete.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -69,6 +70,24 @@ func (a *Activities) rule(ctx context.Context, ref ledger.Ref, spec wire.Spec) (
 		return ruling{}, a.unspelled(spec.Operation, args.failure)
 	}
 	return r, nil
+}
+
+// RefuseOutsideTask says why a write may not be sent with no task around it, or is nil. Approvals,
+// limits and once keys all rest on a task's claim, so a rule that asks for one forbids the write too.
+func RefuseOutsideTask(ctx context.Context, registry *connector.Registry, policy task.Policy, operation string, args task.Value) error {
+	a := &Activities{registry: registry, options: Options{Policy: policy}}
+	r, err := a.rule(ctx, ledger.Ref{}, wire.Spec{Operation: operation, Args: args})
+	switch refused, isRefusal := errors.AsType[refusal](err); {
+	case isRefusal && refused.Stop != nil:
+		return errors.New(refused.Stop.Message)
+	case err != nil:
+		return err
+	case r.denied != "":
+		return errors.New(r.denied)
+	case len(r.gates)+len(r.limits)+len(r.once) > 0:
+		return fmt.Errorf("the policy puts an approval, a limit or a once key on %s, which only a task can meet; use settings for a staging system", operation)
+	}
+	return nil
 }
 
 // denial says why a deny rule forbids a write, or a write with the same effect.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -104,7 +105,7 @@ func (a *Activities) readBack(ctx context.Context, w *ledger.Write, phase Phase)
 		finding.At = a.now()
 		return finding, 0, nil
 	}
-	lookup := connector.Lookup{Operation: w.Operation, Write: traces(w), Verify: w.Verify, Expect: w.Expect}
+	lookup := lookupOf(w)
 	if lookup.Scope, err = a.hydrate(ctx, w.Ref(), w.Scope); err != nil {
 		return finding, 0, err
 	}
@@ -137,6 +138,10 @@ func (a *Activities) look(ctx context.Context, call Call, timeout task.Duration,
 	finding.At = began
 	done(finding)
 	return finding, 0
+}
+
+func lookupOf(w *ledger.Write) connector.Lookup {
+	return connector.Lookup{Operation: w.Operation, Write: traces(w), Verify: w.Verify, Expect: w.Expect, Before: cmp.Or(w.Adopted, w).Before}
 }
 
 // traces gathers all that says where a write's effect might be.

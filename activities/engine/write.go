@@ -113,18 +113,17 @@ func (a *Activities) lookFirst(ctx context.Context, c *claim) (err error) {
 	key := ledger.VendorKey(c.Namespace, c.Key)
 	money := c.op.Traits.Money && c.Basis == task.BasisNoEffect
 	keyless := c.op.Traits.Generic && !identifying(c.op.Operation, c.Spec)
-	if !money && !c.op.Traits.Sets {
-		first := keyless
-		if first && c.Send > 1 {
-			err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
-				w, err := found(tx.Write(key))
-				first = w == nil || w.Tally().Sends == 0
-				return err
-			})
-		}
-		if !first || err != nil {
+	compares := c.op.Verify.Uses().Has("before") || c.Verify.Uses().Has("before")
+	looks := money || c.op.Traits.Sets || keyless
+	if keyless && !money && !c.op.Traits.Sets && c.Send > 1 {
+		err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+			w, err := found(tx.Write(key))
+			looks = w == nil || w.Tally().Sends == 0
 			return err
-		}
+		})
+	}
+	if !looks && !compares || err != nil {
+		return err
 	}
 	lookup := connector.Lookup{Operation: c.Operation, Verify: c.Verify, Write: evidence.Write[task.Value]{Args: c.Args, Key: key, Search: true}}
 	if keyless {
@@ -135,23 +134,36 @@ func (a *Activities) lookFirst(ctx context.Context, c *claim) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout.Std())
 	defer cancel()
+	if lookup.Before, err = a.registry.ReadBefore(ctx, lookup); err != nil {
+		known, _ := errors.AsType[*evidence.Error](err)
+		unread := a.registry.ScrubFinding(evidence.Unreadable(err), nil)
+		return notWhileUnread("its verify needs to know what was there before", unread, known != nil && known.Kind != evidence.Throttled)
+	}
+	if c.readBefore = lookup.Before; !looks {
+		return nil
+	}
 	c.before = a.registry.Observe(ctx, lookup)
 
 	switch before := c.before; {
 	case !money, before.Verdict == task.VerdictAbsent:
 		return nil
 	case before.Verdict == task.VerdictUnreadable:
-		stop := wire.Stopf(task.StatusBlocked, task.Code(cmp.Or(before.Code, string(before.Verdict))), "no money is moved while its key cannot be looked up: %s", before.Message)
-		if before.Denied {
-			return refusal{wire.Refusal{Stop: stop}}
-		}
-		return refusal{wire.Refusal{Stop: stop, RetryAfter: max(before.RetryAfter, task.Duration(task.Backoff(1))), Waiting: "the target to be readable"}}
+		return notWhileUnread("no money is moved while its key cannot be looked up", before, before.Denied)
 	case keyless, c.op.Traits.Generic && before.Verdict == task.VerdictMismatch:
 		return nil // Such a check says nothing about the key.
 	default:
 		c.existing = &before
 		return nil
 	}
+}
+
+// notWhileUnread holds a send back for a read that must come first.
+func notWhileUnread(why string, f task.Finding, lasting bool) error {
+	stop := wire.Stopf(task.StatusBlocked, task.Code(cmp.Or(f.Code, string(f.Verdict))), "%s: %s", why, f.Message)
+	if lasting {
+		return refusal{wire.Refusal{Stop: stop}}
+	}
+	return refusal{wire.Refusal{Stop: stop, RetryAfter: max(f.RetryAfter, task.Duration(task.Backoff(1))), Waiting: "the target to be readable"}}
 }
 
 // fingerprint identifies what a read found at a write's target, or is empty if

@@ -27,27 +27,31 @@ type httpCall struct {
 	reader readside.Reader
 	header http.Header
 	client *http.Client
+	// tokens is nil without OAuth.
+	tokens     readside.Tokens
+	ignoreCase []string
 	// address is the template of a [web.HTTPAddress].
 	address task.Value
 }
 
 func (h httpCall) add(c *connector.Connection, name string) error {
 	h.Method = strings.ToUpper(h.Method)
-	path, params := liftPath(h.Path)
+	params := map[string]task.Value{}
+	path := liftPath(h.Path, params)
+	h.Within = liftPath(h.Within, params)
 	h.address = task.ValueOf(web.HTTPAddress{Path: path, Params: params, Query: h.Query})
 	if err := h.validate(path, params); err != nil {
 		return err
 	}
 	h.Summary = cmp.Or(h.Summary, h.Method+" "+h.Path)
 	sent := task.UsesOf(h.address, h.Body, task.ValueOf(h.Headers), task.ValueOf(h.IfMatch))
-	var canonical connector.Canonical[connector.DeclaredArgs]
-	if h.Schema.IsZero() { // A declared schema gives each argument its type.
-		canonical = h.pathAsText(params)
+	canonical := h.canonical(params)
+	if h.Schema.IsZero() {
 		h.Schema = connector.DeclaredSchema(sent.And(h.Verify.Uses()).And(task.UsesOf(task.ValueOf(h.Target))), h.Operation)
 	}
-	if h.Method == http.MethodGet {
+	if h.reads() {
 		connector.AddRead(c, name, connector.Read[connector.DeclaredArgs]{Summary: h.Summary, Schema: h.Schema, Read: h.read, Canonical: canonical, Validate: func(args task.Value) error {
-			_, _, err := h.locate(task.Scope{Args: args})
+			_, _, err := h.question(task.Scope{Args: args})
 			return err
 		}})
 		return nil
@@ -69,18 +73,38 @@ func (h httpCall) add(c *connector.Connection, name string) error {
 	return nil
 }
 
-func (h httpCall) validate(path string, params map[string]task.Value) error {
-	readOnly := Operation{Summary: h.Summary, Method: h.Method, Path: h.Path, Query: h.Query, Schema: h.Schema, Pages: h.Pages}
+func (h httpCall) reads() bool { return h.Method == http.MethodGet || h.Effect == connector.EffectRead }
+
+// validateRead refuses what only a write can have.
+func (h httpCall) validateRead() error {
+	read := Operation{Summary: h.Summary, Method: h.Method, Path: h.Path, Query: h.Query, Schema: h.Schema, Pages: h.Pages, Within: h.Within}
 	if h.Effect == connector.EffectRead {
-		readOnly.Effect = connector.EffectRead
+		read.Effect = connector.EffectRead
 	}
-	switch read := h.Method == http.MethodGet; {
+	if h.Method == http.MethodPost {
+		read.Body, read.Encoding = h.Body, h.Encoding
+	}
+	switch {
+	case h.Method != http.MethodGet && h.Method != http.MethodPost:
+		return fmt.Errorf("effect: a read is a GET or a POST, not a %s", h.Method)
+	case !reflect.DeepEqual(read, h.Operation):
+		return errors.New("a GET takes only summary, path, query, pages, within and schema, and a read by POST takes body and encoding too")
+	case h.Pages != nil && h.Pages.InBody:
+		return h.Pages.Validate(h.Body, h.Method == http.MethodPost)
+	}
+	return h.Pages.Validate(task.ValueOf(h.Query), false)
+}
+
+func (h httpCall) validate(path string, params map[string]task.Value) error {
+	switch {
 	case !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, h.Method):
 		return fmt.Errorf("method: want GET, POST, PUT, PATCH or DELETE, not %q", h.Method)
-	case read && !reflect.DeepEqual(readOnly, h.Operation):
-		return errors.New("a GET takes only summary, path, query, pages and schema")
-	case !read && h.Pages != nil:
-		return errors.New("pages: only a GET has pages")
+	case h.reads() && h.validateRead() != nil:
+		return h.validateRead()
+	case !h.reads() && (h.Pages != nil || h.Within != ""):
+		return errors.New("pages: only a read has pages or within")
+	case h.Encoding != "" && h.Encoding != web.EncodingJSON && h.Encoding != web.EncodingForm:
+		return fmt.Errorf("encoding: want json or form, not %q", h.Encoding)
 	case (h.IdempotencyHeader == "") != (h.IdempotencyWindow == 0):
 		return errors.New("idempotency_header and idempotency_window go together: say how long the server remembers a key, such as 24h")
 	case h.IdempotencyHeader != "" && !httpguts.ValidHeaderFieldName(h.IdempotencyHeader):
@@ -89,7 +113,7 @@ func (h httpCall) validate(path string, params map[string]task.Value) error {
 		return errors.New("poll: needs done_if")
 	}
 	poll := cmp.Or(h.Poll, &Poll{})
-	sample := readside.Get{HTTPAddress: web.HTTPAddress{Path: path, Params: map[string]task.Value{}, Query: map[string]task.Value{}}, Pages: h.Pages}
+	sample := readside.Get{HTTPAddress: web.HTTPAddress{Path: path, Params: map[string]task.Value{}, Query: map[string]task.Value{}}, Within: h.Within}
 	for name := range h.Query {
 		sample.Query[name] = task.ValueOf(name)
 	}
@@ -102,43 +126,48 @@ func (h httpCall) validate(path string, params map[string]task.Value) error {
 			"path": task.ValueOf(params), "query": task.ValueOf(h.Query), "body": h.Body,
 			"headers": task.ValueOf(h.Headers), "if_match": task.ValueOf(h.IfMatch), "target": task.ValueOf(h.Target),
 		}, "args", "key"),
-		connector.CheckDeclared(map[string]string{"rejected_if": h.RejectedIf, "conflict_if": h.ConflictIf, "already_if": h.AlreadyIf},
+		connector.CheckDeclared(map[string]string{"rejected_if": h.RejectedIf, "conflict_if": h.ConflictIf, "already_if": h.AlreadyIf, "throttled_if": h.ThrottledIf, "deferred_if": h.DeferredIf},
 			map[string]task.Value{"error_code": task.ValueOf(h.ErrorCode), "poll.url": task.ValueOf(poll.URL)}, "args", "key", "reply"),
 		connector.CheckDeclared(map[string]string{"poll.done_if": poll.DoneIf, "poll.failed_if": poll.FailedIf}, nil, "args", "key", "reply", "observed"),
 	)
 }
 
 var (
-	pathValue = regexp.MustCompile(`\$\{[^{}]*\}|\{\w+\}`)
-	pathArg   = regexp.MustCompile(`^(?:\$\{args\.|\{)(\w+)\}$`)
+	pathValue = regexp.MustCompile(`\$\{[^{}]*\}|\{\w+(\.\.\.)?\}`)
+	pathArg   = regexp.MustCompile(`^(?:\$\{args\.|\{)(\w+)(\.\.\.)?\}$`)
 )
 
 // liftPath moves the values of a path template into params, where they are escaped.
-func liftPath(template string) (path string, params map[string]task.Value) {
-	params = map[string]task.Value{}
-	path = pathValue.ReplaceAllStringFunc(template, func(value string) string {
-		name := fmt.Sprint(len(params) + 1)
+func liftPath(template string, params map[string]task.Value) string {
+	return pathValue.ReplaceAllStringFunc(template, func(value string) string {
+		name, dots := fmt.Sprint(len(params)+1), ""
 		if arg := pathArg.FindStringSubmatch(value); arg != nil {
-			name, value = arg[1], "${args."+arg[1]+"}"
+			name, dots, value = arg[1], arg[2], "${args."+arg[1]+"}"
 		}
 		params[name] = task.ValueOf(value)
-		return "{" + name + "}"
+		return "{" + name + dots + "}"
 	})
-	return path, params
 }
 
-// liftArgs escapes the path in the template of get's arguments, as a write's own
+// liftArgs escapes the paths in the template of get's arguments, as a write's own
 // is escaped. Otherwise an ID with a slash would be looked for elsewhere, and found absent.
 func liftArgs(template task.Value) task.Value {
 	with, _ := template.Fields()
-	source, _ := with["path"].Text()
 	given, isObject := with["params"].Fields()
-	if !strings.HasPrefix(source, "/") || !isObject && !with["params"].IsZero() {
+	if !isObject && !with["params"].IsZero() {
 		return template
 	}
-	path, params := liftPath(source)
-	maps.Copy(params, given)
-	with["path"], with["params"] = task.ValueOf(path), task.ValueOf(params)
+	params := map[string]task.Value{}
+	for _, field := range []string{"path", "within"} {
+		if source, _ := with[field].Text(); strings.HasPrefix(source, "/") {
+			with[field] = task.ValueOf(liftPath(source, params))
+			maps.Copy(params, given)
+			with["params"] = task.ValueOf(params)
+		}
+	}
+	if with == nil {
+		return template
+	}
 	return task.ValueOf(with)
 }
 
@@ -153,12 +182,32 @@ func (h httpCall) locate(scope task.Scope) (address web.HTTPAddress, encoded str
 	return address, encoded, err
 }
 
+// question is the request of a read.
+func (h httpCall) question(scope task.Scope) (get readside.Get, body *web.Body, err error) {
+	get = readside.Get{Pages: h.Pages, Within: h.Within}
+	if get.HTTPAddress, _, err = h.locate(scope); err == nil && h.Method == http.MethodPost {
+		body = new(web.Body)
+		if *body, err = h.body(scope); err == nil {
+			_, err = body.Encode(http.Header{})
+		}
+	}
+	return get, body, err
+}
+
 func (h httpCall) read(ctx context.Context, args connector.DeclaredArgs) (evidence.Object, error) {
-	address, _, err := h.locate(task.Scope{Args: task.ValueOf(args)})
+	get, body, err := h.question(task.Scope{Args: task.ValueOf(args)})
 	if err != nil {
 		return evidence.Object{}, err
 	}
-	return h.reader.Get(ctx, readside.Get{HTTPAddress: address, Pages: h.Pages})
+	return h.reader.Ask(ctx, get, body)
+}
+
+func (h httpCall) body(scope task.Scope) (web.Body, error) {
+	content, err := scope.Resolve(h.Body)
+	if err != nil {
+		return web.Body{}, fmt.Errorf("body: %w", err)
+	}
+	return web.Body{Content: content, Encoding: h.Encoding}, nil
 }
 
 func (h httpCall) request(ctx context.Context, scope task.Scope) (*http.Request, error) {
@@ -166,16 +215,17 @@ func (h httpCall) request(ctx context.Context, scope task.Scope) (*http.Request,
 	if err != nil {
 		return nil, err
 	}
-	body, err := scope.Resolve(h.Body)
+	body, err := h.body(scope)
 	if err != nil {
-		return nil, fmt.Errorf("body: %w", err)
+		return nil, err
 	}
 	header, content := h.header.Clone(), ""
 	header.Set("Accept", cmp.Or(header.Get("Accept"), "application/json"))
 	header.Set("Accept-Encoding", "identity") // compression changes ETags
 	if !h.Body.IsZero() {
-		content = body.String()
-		header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/json"))
+		if content, err = body.Encode(header); err != nil {
+			return nil, err
+		}
 	}
 	if err := h.addHeaders(header, scope); err != nil {
 		return nil, err

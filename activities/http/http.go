@@ -17,7 +17,14 @@ type Config struct {
 	// URL is the API's root. No request leaves its host.
 	URL     string            `json:"url"`
 	Headers map[string]string `json:"headers,omitempty"`
-	// ReadHeaders, if set, replace Headers on reads.
+	// Token is sent as a bearer token, and OAuth gets such tokens and renews them.
+	Token string `json:"token,omitempty"`
+	OAuth *OAuth `json:"oauth,omitempty"`
+	// Pack is github, gitea or the path of a file, whose operations the connection has besides its own.
+	Pack string `json:"pack,omitempty"`
+	// IgnoreCase names the arguments that the server reads in any letter case, so that policy does too.
+	IgnoreCase []string `json:"ignore_case,omitempty"`
+	// ReadHeaders, if set, replace Headers, Token and OAuth on reads.
 	ReadHeaders map[string]string `json:"read_headers,omitempty"`
 	// Health is a path that readers may open, for the doctor command.
 	Health string `json:"health,omitempty"`
@@ -31,19 +38,22 @@ type Config struct {
 // expressions see reply as well.
 type Operation struct {
 	Summary string `json:"summary,omitempty"`
-	// Method is GET for a read, and POST, PUT, PATCH or DELETE for a write.
+	// Method is GET or POST for a read, and POST, PUT, PATCH or DELETE for a write.
 	Method string `json:"method"`
 	// Path is a template whose values are escaped. {id} is short for ${args.id}.
 	Path  string                `json:"path"`
 	Query map[string]task.Value `json:"query,omitempty"`
 	// Schema replaces the JSON Schema that is inferred from the uses of args.
 	Schema task.Value `json:"schema,omitzero"`
-	// Pages is for a read. Every field below it is for a write.
-	Pages *readside.Pages `json:"pages,omitempty"`
+	// Pages and Within are for a read.
+	Pages  *readside.Pages `json:"pages,omitempty"`
+	Within string          `json:"within,omitempty"`
 
-	Effect  connector.Effect  `json:"effect,omitempty"`
-	Body    task.Value        `json:"body,omitzero"`
-	Headers map[string]string `json:"headers,omitempty"`
+	Effect connector.Effect `json:"effect,omitempty"`
+	Body   task.Value       `json:"body,omitzero"`
+	// Encoding is that of the body. Every field below it is for a write.
+	Encoding web.BodyEncoding  `json:"encoding,omitempty"`
+	Headers  map[string]string `json:"headers,omitempty"`
 	// IfMatch is the version that the write was decided on.
 	IfMatch string `json:"if_match,omitempty"`
 	// Target names what a set overwrites, where its address does not.
@@ -60,6 +70,10 @@ type Operation struct {
 	// AlreadyIf is true of a reply below 500 which says that there was nothing to
 	// do, as a 404 or a 410 to a DELETE does.
 	AlreadyIf string `json:"already_if,omitempty"`
+	// ThrottledIf is true of a 4xx that asks for the request to be made again later.
+	ThrottledIf string `json:"throttled_if,omitempty"`
+	// DeferredIf is true of a success whose effect is still to come, as that of a 202 is.
+	DeferredIf string `json:"deferred_if,omitempty"`
 	// ErrorCode is a template for the stable code of an error.
 	ErrorCode string      `json:"error_code,omitempty"`
 	Poll      *Poll       `json:"poll,omitempty"`
@@ -76,11 +90,16 @@ type Poll struct {
 
 // New returns a connection with the read get and the declared operations.
 func New(name string, config Config) (*connector.Connection, error) {
+	config, err := config.unpacked(name)
+	if err != nil {
+		return nil, err
+	}
 	base, err := web.ParseBaseURL(config.URL)
 	if err != nil {
 		return nil, err
 	}
-	if config.ReadHeaders == nil {
+	sharedCredentials := config.ReadHeaders == nil
+	if sharedCredentials {
 		config.ReadHeaders = config.Headers
 	}
 	writeHeader, writeErr := connector.ParseHeader("headers", config.Headers)
@@ -96,11 +115,18 @@ func New(name string, config Config) (*connector.Connection, error) {
 		Secrets: append(connector.CredentialsIn(config.Headers), connector.CredentialsIn(config.ReadHeaders)...), Limits: connector.Limits{Concurrency: 16},
 		Check: func(ctx context.Context) error { return reader.Check(ctx, config.Health) },
 	}
+	var tokens readside.Tokens
+	if config.OAuth != nil {
+		source, err := config.OAuth.attach(c, base.String())
+		if errs, tokens = append(errs, err), source.bearer(); sharedCredentials {
+			reader.Tokens = source.bearer()
+		}
+	}
 	connector.AddRead(c, "get", connector.Read[readside.Get]{
 		Summary: "Read JSON, a list with all of its pages, or a document.", Read: reader.Get, Escape: liftArgs, Canonical: canonicalGet,
 	})
 	for _, opName := range task.SortedKeys(config.Operations) {
-		call := httpCall{Operation: config.Operations[opName], reader: reader, header: writeHeader, client: client}
+		call := httpCall{Operation: config.Operations[opName], reader: reader, header: writeHeader, client: client, tokens: tokens, ignoreCase: config.IgnoreCase}
 		if err := call.add(c, opName); err != nil {
 			errs = append(errs, fmt.Errorf("operations.%s: %w", opName, err))
 		}

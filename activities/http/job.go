@@ -26,10 +26,11 @@ const (
 // observe reads a write back. After a 202, an effect that is missing may be
 // still to come, so it is absent only once its job is over.
 func (h httpCall) observe(ctx context.Context, l connector.Lookup, check func(connector.Lookup) task.Finding) task.Finding {
-	if l.Write.Receipt.Field("status") != task.ValueOf(http.StatusAccepted) {
+	scope := task.Scope{Args: l.Write.Args, Key: l.Write.Key, Reply: l.Write.Receipt}
+	if scope.Reply.IsZero() || scope.Reply.Field("status") != task.ValueOf(http.StatusAccepted) && !connector.Marks(h.DeferredIf, scope) {
 		return check(l)
 	}
-	job, state, err := h.poll(ctx, task.Scope{Args: l.Write.Args, Key: l.Write.Key, Reply: l.Write.Receipt})
+	job, state, err := h.poll(ctx, scope)
 	if state == jobRunning {
 		return task.Finding{Verdict: task.VerdictPending, Ref: job.Ref, Observed: job.State}
 	}

@@ -11,5 +11,10 @@ func init() {
 		Open: func(_ context.Context, name string, c Config) (*connector.Connection, error) {
 			return New(name, c)
 		},
+		ResolvePaths: func(c *Config, resolve func(string) string) {
+			if isPackFile(c.Pack) {
+				c.Pack = resolve(c.Pack)
+			}
+		},
 	})
 }

@@ -32,11 +32,25 @@ func (h httpCall) send(ctx context.Context, request connector.Request[connector.
 	if err != nil {
 		return task.Reply{Class: task.ReplyRejected, Code: string(task.CodeInvalidArguments), Message: err.Error()}
 	}
+	expired := func(int) bool { return false }
+	if h.tokens != nil {
+		if expired, err = h.tokens.Authorize(ctx, req.Header); err != nil {
+			return connector.UnsentReply(err)
+		}
+	}
 	resp, err := h.client.Do(req) //nolint:bodyclose // ReadHTTPReply closes it
 	if err != nil {
 		return connector.NoReply(err)
 	}
 	got, readErr := web.ReadReply(resp)
+	if expired(got.Status) {
+		// The request was turned away, and the next one needs a claim of its own.
+		return task.Reply{Class: task.ReplyThrottled, Code: "token_expired", Message: got.String()}
+	}
+	return h.replyOf(req, resp, got, readErr, scope)
+}
+
+func (h httpCall) replyOf(req *http.Request, resp *http.Response, got web.Reply, readErr error, scope task.Scope) task.Reply {
 	body, jsonErr := got.JSON()
 	receipt := map[string]task.Value{"status": task.ValueOf(got.Status), "etag": task.ValueOf(got.Header.Get("ETag")), "body": body, "location": {}}
 	reply := task.Reply{
@@ -79,7 +93,7 @@ func (h httpCall) send(ctx context.Context, request connector.Request[connector.
 // alreadySo reports whether a reply says that there was nothing to do.
 func (h httpCall) alreadySo(status int, scope task.Scope) bool {
 	gone := h.Method == http.MethodDelete && (status == http.StatusNotFound || status == http.StatusGone)
-	return gone || status < 500 && connector.SaysAlreadySo(h.AlreadyIf, scope)
+	return gone || status < 500 && connector.Marks(h.AlreadyIf, scope)
 }
 
 // class also returns the error of an expression that kept it from knowing more.
@@ -102,7 +116,7 @@ func (h httpCall) class(got web.Reply, scope task.Scope) (task.ReplyClass, error
 		return task.ReplyUnknown, nil
 	case status == http.StatusPreconditionFailed, (inspect || status >= 400) && holds("conflict_if", h.ConflictIf):
 		return task.ReplyConflict, nil
-	case got.Throttled(), status == http.StatusTooEarly:
+	case got.Throttled(), status == http.StatusTooEarly, status >= 400 && connector.Marks(h.ThrottledIf, scope):
 		return task.ReplyThrottled, nil
 	case slices.Contains(refusals, status), (inspect || status == http.StatusConflict) && holds("rejected_if", h.RejectedIf):
 		return task.ReplyRejected, nil

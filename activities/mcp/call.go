@@ -92,7 +92,7 @@ func (m mcpCall) send(ctx context.Context, request connector.Request[connector.D
 	scope.Reply = task.ValueOf(result)
 	receipt := map[string]task.Value{"text": task.ValueOf(connector.Clip(ctx, result.Text, task.MaxReceiptSize/8)), "data": result.Data}
 	switch rejected, err := scope.Test(cmp.Or(m.RejectedIf, "false")); {
-	case connector.SaysAlreadySo(m.AlreadyIf, scope):
+	case connector.Marks(m.AlreadyIf, scope):
 		return task.Reply{Class: task.ReplyRejected, AlreadySo: true, Code: "tool_refused", Message: result.Text, Receipt: connector.FitReceipt(receipt, "data")}
 	case rejected:
 		return task.Reply{Class: task.ReplyRejected, Code: "tool_refused", Message: result.Text}

@@ -54,6 +54,11 @@ func NewSet(shortest int, secrets ...string) Set {
 	return Set{plain: slices.Compact(s.plain), encoded: slices.Compact(s.encoded)}
 }
 
+// And returns the union.
+func (s Set) And(more Set) Set {
+	return Set{plain: slices.Concat(s.plain, more.plain), encoded: slices.Concat(s.encoded, more.encoded)}
+}
+
 // base64Forms gives the characters that a secret alone decides, at each of the
 // three places where it can start in a group. So it is found after "user:" too.
 func base64Forms(secret string) (forms []string) {

@@ -39,6 +39,8 @@ func Compare(seen Observation, err error) task.Finding {
 		}
 	case object.Void != "":
 		finding.Verdict, finding.Void, finding.Code = task.VerdictMismatch, true, object.Void
+	case object.Spoiled != "":
+		finding.Verdict, finding.Spoiled, finding.Code = task.VerdictMismatch, true, object.Spoiled
 	case object.Pending:
 		finding.Verdict = task.VerdictPending
 	case len(finding.Diff) > 0:

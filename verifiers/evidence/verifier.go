@@ -60,6 +60,9 @@ type Object struct {
 	// Void gives the code of an object that has no effect and never will by
 	// itself, such as a declined payment or a failed refund.
 	Void string
+	// Spoiled gives the code of an object that has only part of its effect, and will
+	// never have the rest. Unlike a colleague's edit, that fails a task which had verified it.
+	Spoiled string
 	// Target is for an effect that gets its name only once it exists. It is the
 	// target of the writes that change it, which then supersede the one that made it.
 	Target string

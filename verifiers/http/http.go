@@ -25,6 +25,23 @@ type Reader struct {
 	Header http.Header
 	// ErrorIf is an expression over reply that is true for an error inside a 200.
 	ErrorIf string
+	// Tokens is nil unless the reader's token expires.
+	Tokens Tokens
+}
+
+// Tokens gives out access tokens that are renewed.
+type Tokens interface {
+	// Authorize puts one in the header. The function takes the status that the
+	// request got, and reports whether a new token may fare better.
+	Authorize(ctx context.Context, header http.Header) (answered func(status int) (again bool), err error)
+}
+
+// question is one request for JSON or a document.
+type question struct {
+	address *url.URL
+	// body is nil for a GET.
+	body     *web.Body
+	document bool
 }
 
 // Get holds the arguments of get.
@@ -33,6 +50,7 @@ type Get struct {
 	URL       string `json:"url,omitempty" jsonschema:"instead of path: a link that the system gave out, below the connection's URL"`
 	Format    string `json:"format,omitempty" jsonschema:"json (the default), or text for status, url, content_type, size, sha256 and text"`
 	MissingOK bool   `json:"missing_ok,omitempty" jsonschema:"observe null for a 404 or a 410, and the status of a success with no body"`
+	Within    string `json:"within,omitempty" jsonschema:"a path that must be readable for a 404 to mean that something is missing, and not hidden"`
 	Pages     *Pages `json:"pages,omitempty" jsonschema:"how a list goes on"`
 }
 
@@ -46,22 +64,39 @@ func (g Get) Validate() error {
 	case g.URL != "" && (g.Path != "" || len(g.Params)+len(g.Query) > 0):
 		return errors.New("url: cannot be given with path, params or query")
 	}
-	err := cmp.Or(g.Pages, &Pages{}).validate(g.Query)
+	err := g.Pages.Validate(task.ValueOf(g.Query), false)
 	if err == nil && g.URL == "" {
 		_, err = g.Encode()
+	}
+	if _, unusable := g.parent().Encode(); err == nil && g.Within != "" && unusable != nil {
+		return fmt.Errorf("within: %w", unusable)
 	}
 	return err
 }
 
+func (g Get) parent() web.HTTPAddress { return web.HTTPAddress{Path: g.Within, Params: g.Params} }
+
 // Get is the read get.
 func (h Reader) Get(ctx context.Context, args Get) (evidence.Object, error) {
+	return h.Ask(ctx, args, nil)
+}
+
+// Ask is [Reader.Get], but a POST if it has a body. Only the settings may say that a POST is a read.
+func (h Reader) Ask(ctx context.Context, args Get, body *web.Body) (evidence.Object, error) {
 	address, err := h.locate(args)
 	if err != nil {
 		return evidence.Object{}, err
 	}
-	object := evidence.Object{Ref: h.Ref(address)}
-	reply, err := h.get(ctx, address, args.Format == "text")
-	if known, ok := errors.AsType[*evidence.Error](err); ok && known.Kind == evidence.NotFound && args.MissingOK {
+	object, first := evidence.Object{Ref: h.Ref(address)}, question{address: address, body: body, document: args.Format == "text"}
+	reply, err := h.get(ctx, first)
+	if isNotFound(err) && args.Within != "" {
+		if _, hidden := h.Get(ctx, Get{HTTPAddress: args.parent(), Format: "text"}); isNotFound(hidden) {
+			err = evidence.Errorf(evidence.Denied, "unclear_404", "%v; a wrong name and a lack of access both look so", hidden)
+		} else if hidden != nil {
+			err = hidden
+		}
+	}
+	if isNotFound(err) && args.MissingOK {
 		return object, nil
 	} else if err != nil {
 		return evidence.Object{}, err
@@ -76,9 +111,14 @@ func (h Reader) Get(ctx context.Context, args Get) (evidence.Object, error) {
 		// Null means missing here, and an empty success says the opposite.
 		object.State = task.ValueOf(map[string]int{"status": reply.Status})
 	case reply.Status != http.StatusNoContent:
-		object.State, object.Gap, err = h.gather(ctx, reply, *cmp.Or(args.Pages, &Pages{}))
+		object.State, object.Gap, err = h.gather(ctx, first, reply, *cmp.Or(args.Pages, &Pages{}))
 	}
 	return object, err
+}
+
+func isNotFound(err error) bool {
+	known, ok := errors.AsType[*evidence.Error](err)
+	return ok && known.Kind == evidence.NotFound
 }
 
 // Job reads the address that a 202 gave for polling. The job is over if that
@@ -88,7 +128,7 @@ func (h Reader) Job(ctx context.Context, link string) (job evidence.Object, over
 	if err != nil {
 		return evidence.Object{}, false, err
 	}
-	reply, err := h.get(ctx, address, false)
+	reply, err := h.get(ctx, question{address: address})
 	if err != nil {
 		return evidence.Object{}, false, err
 	}
@@ -113,7 +153,7 @@ func (h Reader) Check(ctx context.Context, path string) error {
 		_, err := h.Get(ctx, Get{HTTPAddress: web.HTTPAddress{Path: path}, Format: "text"})
 		return err
 	}
-	reply, err := web.Fetch(ctx, h.Base.JoinPath("/"), h.Header)
+	reply, err := h.fetch(ctx, question{address: h.Base.JoinPath("/"), document: true})
 	if err == nil && (reply.Status == http.StatusUnauthorized || reply.Status >= 500) {
 		return httpFailure(reply)
 	}
@@ -139,27 +179,62 @@ func (h Reader) locate(args Get) (*url.URL, error) {
 	return address, err
 }
 
-// get returns a whole, successful reply, or says what kind of failure it met.
-func (h Reader) get(ctx context.Context, address *url.URL, document bool) (web.Reply, error) {
+// fetch asks again with a new token if the one that it had has expired.
+func (h Reader) fetch(ctx context.Context, q question) (reply web.Reply, err error) {
 	header := h.Header.Clone()
-	if !document && header.Get("Accept") == "" {
+	if !q.document && header.Get("Accept") == "" {
 		header.Set("Accept", "application/json")
 	}
-	reply, err := web.Fetch(ctx, address, header)
+	if h.Tokens == nil {
+		return q.ask(ctx, header)
+	}
+	for range 2 {
+		answered, err := h.Tokens.Authorize(ctx, header)
+		if err != nil {
+			return reply, err
+		}
+		if reply, err = q.ask(ctx, header); err != nil || !answered(reply.Status) {
+			return reply, err
+		}
+	}
+	return reply, fmt.Errorf("%s: %s", q, reply)
+}
+
+func (q question) ask(ctx context.Context, header http.Header) (web.Reply, error) {
+	if q.body == nil {
+		return web.Fetch(ctx, q.address, header)
+	}
+	content, err := q.body.Encode(header)
+	if err != nil {
+		return web.Reply{}, evidence.Errorf(evidence.Invalid, string(task.CodeInvalidArguments), "%v", err)
+	}
+	return web.FetchByPost(ctx, q.address, header, content)
+}
+
+func (q question) String() string {
+	if q.body != nil {
+		return "POST " + q.address.EscapedPath()
+	}
+	return "GET " + q.address.EscapedPath()
+}
+
+// get returns a whole, successful reply, or says what kind of failure it met.
+func (h Reader) get(ctx context.Context, q question) (web.Reply, error) {
+	reply, err := h.fetch(ctx, q)
 	switch {
 	case err != nil:
 		return reply, err
 	case reply.Status == http.StatusNotFound || reply.Status == http.StatusGone:
 		// A web page where JSON was asked for comes from a proxy or a wrong
 		// route, and the end of a redirect may be a sign-in page.
-		page := !document && strings.Contains(reply.Header.Get("Content-Type"), "html")
-		if page || reply.URL.String() != address.String() {
-			return reply, evidence.Errorf(evidence.Invalid, "unclear_404", "GET %s: a 404 that is a web page or follows a redirect does not show that a record is missing", address.EscapedPath())
+		page := !q.document && strings.Contains(reply.Header.Get("Content-Type"), "html")
+		if page || reply.URL.String() != q.address.String() || q.body != nil {
+			return reply, evidence.Errorf(evidence.Invalid, "unclear_404", "%s: a 404 that is a web page, follows a redirect or answers a POST does not show that a record is missing", q)
 		}
-		return reply, evidence.Errorf(evidence.NotFound, string(task.CodeNotFound), "GET %s: %s", address.EscapedPath(), reply)
+		return reply, evidence.Errorf(evidence.NotFound, string(task.CodeNotFound), "%s: %s", q, reply)
 	case reply.Status/100 != 2 || reply.Status == http.StatusPartialContent:
 		return reply, httpFailure(reply)
-	case document || h.ErrorIf == "":
+	case q.document || h.ErrorIf == "":
 		return reply, nil
 	}
 	return reply, h.errorInside(reply)
@@ -175,13 +250,13 @@ func (h Reader) errorInside(reply web.Reply) error {
 	case err != nil:
 		return evidence.Errorf(evidence.Invalid, string(task.CodeExpression), "error_if: %v", err)
 	case failed:
-		return fmt.Errorf("GET %s: error_if is true of %s", reply.URL.EscapedPath(), reply)
+		return fmt.Errorf("reading %s: error_if is true of %s", reply.URL.EscapedPath(), reply)
 	}
 	return nil
 }
 
 func httpFailure(reply web.Reply) error {
-	failure := evidence.Errorf(evidence.Invalid, fmt.Sprintf("http_%d", reply.Status), "GET %s: %s", reply.URL.EscapedPath(), reply)
+	failure := evidence.Errorf(evidence.Invalid, fmt.Sprintf("http_%d", reply.Status), "reading %s: %s", reply.URL.EscapedPath(), reply)
 	switch failure.RetryAfter = reply.RetryAfter(); {
 	case reply.Throttled() || failure.RetryAfter > 0:
 		failure.Kind = evidence.Throttled

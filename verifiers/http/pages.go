@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,58 +26,85 @@ type Pages struct {
 	Offset string `json:"offset,omitempty" jsonschema:"instead of next: the query parameter that takes the number of items to skip"`
 	Number string `json:"number,omitempty" jsonschema:"instead of next: the query parameter that takes the page's number; give the first in query"`
 
+	InBody bool  `json:"in_body,omitempty" jsonschema:"for a declared read by POST: param, offset or number is a field of the body, such as variables.after"`
+	Stop   *Stop `json:"stop,omitempty" jsonschema:"for a list that is sorted newest first: where it has nothing more of interest"`
+
 	FirstOnly   bool `json:"first_only,omitempty" jsonschema:"read one page, although there may be more"`
 	IgnoreSigns bool `json:"ignore_signs,omitempty" jsonschema:"fields such as has_more or total do not mean that anything is missing"`
 }
 
-func (p Pages) validate(query map[string]task.Value) error {
-	_, numbered := query[p.Number]
+// Validate checks the paging of a request with that query, or with that body if the read has one. Nil is valid.
+func (p *Pages) Validate(asked task.Value, hasBody bool) error {
 	switch {
+	case p == nil:
 	case p.Next != "" && p.Items == "":
 		return errors.New("pages.items: is needed with next")
 	case p.Next != "" && p.Offset+p.Number != "" || p.Offset != "" && p.Number != "":
 		return errors.New("pages: give one of next, offset and number")
-	case p.Number != "" && !numbered:
-		return fmt.Errorf("pages.number: give the first page's number as query.%s, since some APIs count from 0 and some from 1", p.Number)
+	case p.InBody && (!hasBody || p.Param+p.Offset+p.Number == ""):
+		return errors.New("pages.in_body: needs a declared read with a body, and one of param, offset and number")
+	case p.Number != "" && fieldAt(asked, p.Number).IsZero():
+		return fmt.Errorf("pages.number: give the first page's number as query.%s, or in the body, since some APIs count from 0 and some from 1", p.Number)
+	case p.Stop != nil:
+		return p.Stop.validate()
 	}
 	return nil
 }
 
 // gather reads every page, or fails: part of a list would pass for all of it.
 // With pages.items, the state is the list alone.
-func (h Reader) gather(ctx context.Context, reply web.Reply, pages Pages) (task.Value, *evidence.Gap, error) {
-	all, size, first := []task.Value{}, 0, reply.URL
-	for seen := []string{first.String()}; ; {
+func (h Reader) gather(ctx context.Context, q question, reply web.Reply, pages Pages) (task.Value, *evidence.Gap, error) {
+	q.address = reply.URL
+	all, size, first := []task.Value{}, 0, q
+	for seen := []string{q.identity()}; ; {
 		body, err := h.result(reply)
 		if err != nil {
 			return task.Value{}, nil, err
 		}
 		items, isList := fieldAt(body, pages.Items).Items()
-		next, err := pages.next(reply, body, len(items))
+		next, err := pages.next(q, reply, body, len(items))
 		switch size += len(reply.Body); {
 		case err != nil:
 			return task.Value{}, nil, err
 		case !isList && (next != nil || len(seen) > 1 || pages.Items+pages.Offset+pages.Number != ""):
-			return task.Value{}, nil, evidence.Errorf(evidence.Invalid, evidence.CodeIncomplete, "%s has pages, but pages.items (%q) does not name their list", first.EscapedPath(), pages.Items)
+			return task.Value{}, nil, evidence.Errorf(evidence.Invalid, evidence.CodeIncomplete, "%s has pages, but pages.items (%q) does not name their list", first.address.EscapedPath(), pages.Items)
 		case size > task.MaxObservedSize:
-			return task.Value{}, nil, web.TooLarge(first)
+			return task.Value{}, nil, web.TooLarge(first.address)
+		case pages.Stop.reached(all, items):
+			return task.ValueOf(withoutRepeats(append(all, items...))), nil, nil
 		case next == nil:
 			state := body
-			if isList {
-				state = task.ValueOf(append(all, items...))
+			if isList && len(seen) > 1 {
+				state = task.ValueOf(withoutRepeats(append(all, items...)))
+			} else if isList {
+				state = fieldAt(body, pages.Items)
 			}
 			gap, err := pages.gap(first, reply, body, state, all, len(seen)-1)
 			return state, gap, err
-		case len(seen) == web.MaxPages || slices.Contains(seen, next.String()):
-			return task.Value{}, nil, evidence.Errorf(evidence.Invalid, "too_many_pages", "%s does not end within %d pages; narrow the query", first.EscapedPath(), web.MaxPages)
+		case len(seen) == web.MaxPages || slices.Contains(seen, next.identity()):
+			return task.Value{}, nil, evidence.Errorf(evidence.Invalid, "too_many_pages", "%s does not end within %d pages; narrow the query", first.address.EscapedPath(), web.MaxPages)
 		}
-		all, seen = append(all, items...), append(seen, next.String())
-		if reply, err = h.get(ctx, next, false); err != nil {
+		all, seen, q = append(all, items...), append(seen, next.identity()), *next
+		if reply, err = h.get(ctx, q); err != nil {
 			return task.Value{}, nil, web.NotSurelyMissing(err)
 		} else if reply.Status != http.StatusOK {
-			return task.Value{}, nil, fmt.Errorf("page %d of %s: %s", len(seen), first.EscapedPath(), reply)
+			return task.Value{}, nil, fmt.Errorf("page %d of %s: %s", len(seen), first.address.EscapedPath(), reply)
 		}
+		q.address = reply.URL
 	}
+}
+
+func (q question) identity() string { return fmt.Sprint(q.address, q.body) }
+
+// withoutRepeats drops a record that a list has shown twice. One that is added while
+// the list is read pushes another on to the next page, where it would pass for a duplicate.
+func withoutRepeats(items []task.Value) []task.Value {
+	seen := map[task.Value]bool{}
+	return slices.DeleteFunc(items, func(item task.Value) bool {
+		repeated := seen[item] && !item.Field("id").IsZero()
+		seen[item] = true
+		return repeated
+	})
 }
 
 // result is the body of a reply, unless that is an error. Where the settings
@@ -85,13 +112,13 @@ func (h Reader) gather(ctx context.Context, reply web.Reply, pages Pages) (task.
 func (h Reader) result(reply web.Reply) (task.Value, error) {
 	body, err := reply.JSON()
 	if err == nil && h.ErrorIf == "" && signs.Failure(body) {
-		err = fmt.Errorf("GET %s gave what looks like an error (error_if can say otherwise): %s", reply.URL.EscapedPath(), reply)
+		err = fmt.Errorf("%s gave what looks like an error (error_if can say otherwise): %s", reply.URL.EscapedPath(), reply)
 	}
 	return body, err
 }
 
 // gap rules on any sign that there is more than the last page and the items before it.
-func (p Pages) gap(first *url.URL, last web.Reply, body, state task.Value, earlier []task.Value, earlierPages int) (*evidence.Gap, error) {
+func (p Pages) gap(first question, last web.Reply, body, state task.Value, earlier []task.Value, earlierPages int) (*evidence.Gap, error) {
 	page := signs.Page{
 		Body: body, Header: last.Header, EarlierItems: len(earlier), EarlierPages: earlierPages,
 		Ended: !p.FirstOnly && (earlierPages > 0 || p.Next != "" || last.Header.Get("Link") != ""),
@@ -104,46 +131,84 @@ func (p Pages) gap(first *url.URL, last web.Reply, body, state task.Value, earli
 	}
 	rule, without := signs.Pages{FirstOnly: p.FirstOnly, IgnoreSigns: p.IgnoreSigns}, func() task.Value { return signs.WithoutItems(state) }
 	if sign != "" {
-		return rule.Apply(first.EscapedPath(), sign, without)
+		return rule.Apply(first.address.EscapedPath(), sign, without)
 	}
-	asked := map[string]string{}
-	for name, values := range first.Query() {
-		asked[name] = values[0]
+	asked := map[string]task.Value{}
+	if first.body != nil {
+		fields, _ := first.body.Content.Fields()
+		variables, _ := fields["variables"].Fields()
+		maps.Copy(asked, fields)
+		maps.Copy(asked, variables)
+	}
+	for name, values := range first.address.Query() {
+		asked[name] = task.ValueOf(values[0])
 	}
 	page.Asked = task.ValueOf(asked)
-	return rule.Filled(first.EscapedPath(), page, without), nil
+	return rule.Filled(first.address.EscapedPath(), page, without), nil
 }
 
 func (p Pages) cursor(body task.Value) (cursor string) {
-	if p.Next != "" && fieldAt(body, p.Next) != task.ValueOf(false) {
+	// GraphQL gives the last page a cursor too.
+	last := fieldAt(body, strings.TrimSuffix(p.Next, "endCursor")+"hasNextPage") == task.ValueOf(false)
+	if p.Next != "" && !last && fieldAt(body, p.Next) != task.ValueOf(false) {
 		cursor, _ = web.ScalarText(fieldAt(body, p.Next))
 	}
 	return cursor
 }
 
-// next returns the address of the page after one with so many items, or nil after the last.
-func (p Pages) next(reply web.Reply, body task.Value, items int) (*url.URL, error) {
-	with := func(param, value string) *url.URL {
-		next, query := *reply.URL, reply.URL.Query()
-		query.Set(param, value)
-		next.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
-		return &next
-	}
-	at, _ := strconv.Atoi(reply.URL.Query().Get(p.Offset + p.Number)) // An offset that is left out is 0.
+// next returns the request for the page after one with so many items, or nil after the last.
+func (p Pages) next(q question, reply web.Reply, body task.Value, items int) (next *question, err error) {
+	counter, _ := web.ScalarText(p.asked(q, p.Offset+p.Number))
+	at, _ := strconv.Atoi(counter) // An offset that is left out is 0.
 	switch cursor, link := p.cursor(body), nextLink(reply.Header); {
 	case p.FirstOnly:
 	case cursor != "" && p.Param != "":
-		return with(p.Param, cursor), nil
+		next = p.with(q, p.Param, task.ValueOf(cursor))
 	case cursor != "":
-		return web.FollowLink(reply.URL, cursor)
+		q.address, err = web.FollowLink(reply.URL, cursor)
+		next = &q
 	case p.Offset != "" && items > 0:
-		return with(p.Offset, strconv.Itoa(at+items)), nil
+		next = p.with(q, p.Offset, task.ValueOf(at+items))
 	case p.Number != "" && items > 0:
-		return with(p.Number, strconv.Itoa(at+1)), nil
+		next = p.with(q, p.Number, task.ValueOf(at+1))
 	case link != "":
-		return web.FollowLink(reply.URL, link)
+		q.address, err = web.FollowLink(reply.URL, link)
+		next = &q
 	}
-	return nil, nil //nolint:nilnil // No page follows.
+	return next, err
+}
+
+func (p Pages) asked(q question, param string) task.Value {
+	if p.InBody {
+		return fieldAt(q.body.Content, param)
+	}
+	return task.ValueOf(q.address.Query().Get(param))
+}
+
+func (p Pages) with(q question, param string, value task.Value) *question {
+	if p.InBody {
+		q.body = &web.Body{Encoding: q.body.Encoding, Content: withFieldAt(q.body.Content, param, value)}
+		return &q
+	}
+	address, query := *q.address, q.address.Query()
+	text, _ := web.ScalarText(value)
+	query.Set(param, text)
+	address.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
+	q.address = &address
+	return &q
+}
+
+func withFieldAt(v task.Value, path string, value task.Value) task.Value {
+	fields, _ := v.Fields()
+	if fields == nil {
+		fields = map[string]task.Value{}
+	}
+	name, rest, nested := strings.Cut(path, ".")
+	if nested {
+		value = withFieldAt(fields[name], rest, value)
+	}
+	fields[name] = value
+	return task.ValueOf(fields)
 }
 
 var (

@@ -20,7 +20,7 @@ type HTTPAddress struct {
 	Query  map[string]task.Value `json:"query,omitempty" jsonschema:"query parameters; a list repeats one"`
 }
 
-var placeholder = regexp.MustCompile(`\{(\w+)\}`)
+var placeholder = regexp.MustCompile(`\{(\w+)(\.\.\.)?\}`)
 
 // Encode returns the escaped path and query.
 func (a HTTPAddress) Encode() (string, error) {
@@ -73,7 +73,13 @@ func (a HTTPAddress) encodePath() (string, error) {
 		if text == "" {
 			return "", fmt.Errorf("path: {%s} needs a number or text that is not empty, not %s", name, a.Params[name].Clip(80))
 		}
-		out.WriteString(literal(a.Path[end:at[0]]) + url.PathEscape(text))
+		escaped := url.PathEscape(text)
+		if keepsSlashes := at[4] >= 0; keepsSlashes {
+			if escaped = strings.ReplaceAll(escaped, "%2F", "/"); strings.Contains("/"+escaped+"/", "//") {
+				return "", fmt.Errorf("path: {%s...} cannot start or end with a slash, or have two in a row", name)
+			}
+		}
+		out.WriteString(literal(a.Path[end:at[0]]) + escaped)
 		end = at[1]
 	}
 	out.WriteString(literal(a.Path[end:]))

@@ -59,6 +59,8 @@ var fetchClient = &http.Client{
 		switch {
 		case !sameOrigin(via[0].URL, next.URL):
 			return errOtherHost(via[0].URL, next.URL)
+		case next.Method != via[0].Method:
+			return evidence.Errorf(evidence.Invalid, "redirected", "%s redirects, and the redirect would drop the question that was posted", via[0].URL.EscapedPath())
 		case len(via) > maxRedirects:
 			return evidence.Errorf(evidence.Invalid, "too_many_redirects", "%s redirects more than %d times", via[0].URL.EscapedPath(), maxRedirects)
 		}

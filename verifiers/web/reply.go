@@ -71,7 +71,16 @@ func (r Reply) String() string {
 
 // Fetch makes one GET. Any status is a reply, not an error.
 func Fetch(ctx context.Context, address *url.URL, header http.Header) (Reply, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	return fetch(ctx, http.MethodGet, address, header, "")
+}
+
+// FetchByPost is [Fetch] for a POST that a connection's settings declare to be a read.
+func FetchByPost(ctx context.Context, address *url.URL, header http.Header, body string) (Reply, error) {
+	return fetch(ctx, http.MethodPost, address, header, body)
+}
+
+func fetch(ctx context.Context, method string, address *url.URL, header http.Header, body string) (Reply, error) {
+	req, err := http.NewRequestWithContext(ctx, method, address.String(), strings.NewReader(body))
 	if err != nil {
 		return Reply{}, err
 	}

@@ -1,5 +1,5 @@
 // Package commands holds the commands that need a worker's settings: worker,
-// validate, operations, schema, doctor and ledger.
+// validate, operations, schema, doctor, try and ledger.
 package commands
 
 import (
@@ -21,7 +21,7 @@ import (
 // printed the reason.
 func Commands(extra ...*connector.Connection) []*cobra.Command {
 	return []*cobra.Command{
-		host.Command(extra...), validateCommand(extra), operationsCommand(extra), schemaCommand(extra), doctorCommand(extra), ledgerCommand(),
+		host.Command(extra...), validateCommand(extra), operationsCommand(extra), schemaCommand(extra), doctorCommand(extra), tryCommand(extra), ledgerCommand(),
 	}
 }
 

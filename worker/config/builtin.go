@@ -5,6 +5,7 @@ import (
 	_ "github.com/readback/readback/activities/command"      // type: commands
 	_ "github.com/readback/readback/activities/file"         // type: files
 	_ "github.com/readback/readback/activities/http"         // type: http
+	_ "github.com/readback/readback/activities/mail"         // type: mail
 	_ "github.com/readback/readback/activities/mcp"          // type: mcp
 	_ "github.com/readback/readback/activities/postgres"     // type: postgres
 	_ "github.com/readback/readback/activities/salesforce"   // type: salesforce

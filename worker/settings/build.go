@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -31,7 +32,7 @@ func (b Built) Strike(message string) string { return secretsInMessages(b.secret
 func (b Built) Check(ctx context.Context, connection *connector.Connection) error {
 	secrets := secretsInMessages(b.secrets)
 	if err := connection.Check(secrets.Context(ctx)); err != nil {
-		return errors.New(secrets.Message(err.Error()))
+		return errors.New(secrets.Message(b.Registry.Scrub(err.Error())))
 	}
 	return nil
 }
@@ -49,6 +50,9 @@ func (c Config) Build(ctx context.Context, extra ...*connector.Connection) (Buil
 	b := Built{Connections: slices.Concat(own, extra), Close: sync.OnceValue(func() error { return closeAll(own) })}
 	for _, connection := range b.Connections {
 		c.secrets = slices.Concat(c.secrets, connection.Secrets)
+		if connection.UseVault != nil {
+			connection.UseVault(ledgerVault(cmp.Or(c.Ledger, DefaultLedger)))
+		}
 	}
 	b.secrets = c.secrets
 

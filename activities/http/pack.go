@@ -1,0 +1,105 @@
+package http
+
+import (
+	"cmp"
+	"embed"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback/task"
+)
+
+//go:embed packs/*.yaml
+var packs embed.FS
+
+// pack is a file of declared operations, with the settings that go with them. It holds no credentials.
+type pack struct {
+	URL        string               `json:"url,omitempty"`
+	Headers    map[string]string    `json:"headers,omitempty"`
+	Health     string               `json:"health,omitempty"`
+	ErrorIf    string               `json:"error_if,omitempty"`
+	IgnoreCase []string             `json:"ignore_case,omitempty"`
+	Operations map[string]Operation `json:"operations"`
+}
+
+// isPackFile tells a path from the name of a pack that is built in.
+func isPackFile(name string) bool { return strings.ContainsAny(name, `./\`) }
+
+func readPack(name string) (p pack, err error) {
+	var source []byte
+	switch {
+	case name == "":
+		return p, nil
+	case isPackFile(name):
+		source, err = os.ReadFile(name)
+	default:
+		if source, err = packs.ReadFile("packs/" + name + ".yaml"); err != nil {
+			err = fmt.Errorf("want github, gitea or the path of a file, such as ./%s.yaml", name)
+		}
+	}
+	if err == nil {
+		p, err = task.ParseAs[pack](source)
+	}
+	if problems, ok := errors.AsType[task.Problems](err); ok {
+		return p, fmt.Errorf("pack: %s:%w", name, problems[0])
+	} else if err != nil {
+		return p, fmt.Errorf("pack: %w", err)
+	}
+	return p, nil
+}
+
+// unpacked returns the settings with their pack beneath them, and their token among the headers.
+func (c Config) unpacked(connection string) (Config, error) {
+	p, err := readPack(c.Pack)
+	if err != nil {
+		return c, err
+	}
+	c.URL, c.Health, c.ErrorIf = cmp.Or(c.URL, p.URL), cmp.Or(c.Health, p.Health), cmp.Or(c.ErrorIf, p.ErrorIf)
+	c.IgnoreCase = slices.Concat(p.IgnoreCase, c.IgnoreCase)
+	if c.Headers = overlay(p.Headers, c.Headers, http.CanonicalHeaderKey); c.ReadHeaders != nil {
+		c.ReadHeaders = overlay(p.Headers, c.ReadHeaders, http.CanonicalHeaderKey)
+	}
+	if _, own := c.Headers["Authorization"]; own && (c.Token != "" || c.OAuth != nil) || c.Token != "" && c.OAuth != nil {
+		return c, errors.New("give only one of token, oauth and an Authorization header")
+	} else if c.Token != "" {
+		c.Headers["Authorization"] = "Bearer " + c.Token
+	}
+	c.Operations = overlay(p.Operations, c.Operations, func(name string) string { return name })
+	for name, op := range c.Operations {
+		op.Verify = onConnection(op.Verify, connection)
+		c.Operations[name] = op
+	}
+	return c, nil
+}
+
+func overlay[V any](under, over map[string]V, spell func(string) string) map[string]V {
+	all := map[string]V{}
+	for _, layer := range []map[string]V{under, over} {
+		for _, name := range task.SortedKeys(layer) {
+			all[spell(name)] = layer[name]
+		}
+	}
+	return all
+}
+
+// onConnection completes each read that names no connection, as those of a pack cannot.
+func onConnection(check *task.Check, connection string) *task.Check {
+	if check == nil {
+		return nil
+	}
+	named := *check
+	if named.Read != "" && !strings.Contains(named.Read, ".") {
+		named.Read = connection + "." + named.Read
+	}
+	if check.Also != nil {
+		named.Also = new(slices.Clone(*check.Also))
+		for i, also := range *named.Also {
+			(*named.Also)[i] = *onConnection(&also, connection)
+		}
+	}
+	return &named
+}

@@ -1,0 +1,91 @@
+package mail
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/emersion/go-imap/v2"
+	"github.com/emersion/go-imap/v2/imapclient"
+
+	"github.com/readback/readback/verifiers/evidence"
+	readside "github.com/readback/readback/verifiers/mail"
+)
+
+// server is an SMTP or IMAP server.
+type server struct {
+	address string
+	tls     *tls.Config
+	// With neither of these, the connection is plain, which only one to this machine may be.
+	implicitTLS, startTLS bool
+}
+
+var ports = map[string]string{"smtp": "587", "smtps": "465", "imap": "143", "imaps": "993"}
+
+func parseServer(protocol, raw, caFile string) (server, error) {
+	u, err := url.Parse(raw)
+	if err != nil || u.Scheme != protocol && u.Scheme != protocol+"s" || u.Hostname() == "" || u.User != nil || len(u.Path) > 1 {
+		return server{}, fmt.Errorf("%[1]s_url: want %[1]s://host or %[1]ss://host, with a port if need be, and no user", protocol)
+	}
+	host := u.Hostname()
+	s := server{address: net.JoinHostPort(host, cmp.Or(u.Port(), ports[u.Scheme])), tls: &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}}
+	s.implicitTLS = u.Scheme != protocol
+	s.startTLS = !s.implicitTLS && (caFile != "" || host != "localhost" && !net.ParseIP(host).IsLoopback())
+	if caFile == "" {
+		return s, nil
+	}
+	certificates, err := os.ReadFile(caFile)
+	if s.tls.RootCAs = x509.NewCertPool(); err != nil || !s.tls.RootCAs.AppendCertsFromPEM(certificates) {
+		return s, fmt.Errorf("ca_file: %w", cmp.Or(err, errors.New("holds no certificate in PEM")))
+	}
+	return s, nil
+}
+
+// dial returns a connection that is closed when the context ends.
+func (s server) dial(ctx context.Context) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", s.address)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	if s.implicitTLS {
+		return tls.Client(conn, s.tls), nil
+	}
+	return conn, nil
+}
+
+// expired is also true in a process that was frozen past the deadline, before the context's timer has fired.
+func expired(ctx context.Context) bool {
+	deadline, bounded := ctx.Deadline()
+	return ctx.Err() != nil || bounded && time.Now().After(deadline)
+}
+
+func (s server) account(login Login) readside.Account {
+	return func(ctx context.Context) (readside.Session, error) {
+		conn, err := s.dial(ctx)
+		if err != nil {
+			return nil, err
+		}
+		var client *imapclient.Client
+		if !s.startTLS {
+			client = imapclient.New(conn, nil)
+		} else if client, err = imapclient.NewStartTLS(conn, &imapclient.Options{TLSConfig: s.tls}); err != nil {
+			return nil, fmt.Errorf("IMAP at %s: %w", s.address, err)
+		}
+		if err = client.Login(login.User, login.Password).Wait(); err == nil {
+			return client, nil
+		}
+		_ = client.Close()
+		if refused, ok := errors.AsType[*imap.Error](err); ok && refused.Code != imap.ResponseCodeUnavailable && refused.Code != imap.ResponseCodeLimit {
+			return nil, evidence.Errorf(evidence.Denied, "login_refused", "IMAP at %s refused %s: %s", s.address, login.User, refused.Text)
+		}
+		return nil, fmt.Errorf("IMAP at %s: %w", s.address, err)
+	}
+}

@@ -1,0 +1,208 @@
+// Package mail finds a mail that was sent, and any bounce of it, over IMAP. It never changes a mailbox.
+package mail
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	_ "github.com/emersion/go-message/charset" // A server may store a mail in another charset.
+	"github.com/emersion/go-message/mail"
+)
+
+// The limits on one mail, besides that on the arguments of any write.
+const (
+	MaxRecipients = 100
+	MaxSubject    = 500
+)
+
+// KeyHeader holds the [Token]. Some servers replace a Message-ID, and leave this one alone.
+const KeyHeader = "X-Readback-Key"
+
+// Token stands for a write's key in a mail, and tells its recipients nothing about the task.
+func Token(key string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(key))) }
+
+// Message holds the arguments of send.
+type Message struct {
+	To          []string     `json:"to" jsonschema:"addresses, each as ann@example.com or Ann Lee <ann@example.com>"`
+	Cc          []string     `json:"cc,omitempty"`
+	Subject     string       `json:"subject"`
+	Body        string       `json:"body" jsonschema:"plain text"`
+	Attachments []Attachment `json:"attachments,omitempty"`
+}
+
+// Attachment is a file in a [Message].
+type Attachment struct {
+	Name   string `json:"name"`
+	Text   string `json:"text,omitempty" jsonschema:"the content, if it is text"`
+	Base64 string `json:"base64,omitempty" jsonschema:"instead of text: any content, in base64"`
+	Type   string `json:"type,omitempty" jsonschema:"the media type; the default is text/plain for text, and otherwise application/octet-stream"`
+}
+
+// Content is what the file holds.
+func (a Attachment) Content() ([]byte, error) {
+	if a.Base64 == "" {
+		return []byte(a.Text), nil
+	}
+	return base64.StdEncoding.DecodeString(a.Base64)
+}
+
+// Validate refuses what could become a header of its own, or would not read back as it was given.
+func (m Message) Validate() error {
+	switch {
+	case len(m.To) == 0 || len(m.To)+len(m.Cc) > MaxRecipients:
+		return fmt.Errorf("to: needs an address, and with cc has at most %d", MaxRecipients)
+	case strings.ContainsFunc(m.Subject, unicode.IsControl) || utf8.RuneCountInString(m.Subject) > MaxSubject:
+		return fmt.Errorf("subject: is one line of up to %d characters", MaxSubject)
+	}
+	var errs []error
+	for field, list := range map[string][]string{"to": m.To, "cc": m.Cc} {
+		if _, err := ParseAddresses(list...); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", field, err))
+		}
+	}
+	for i, a := range m.Attachments {
+		if err := a.validate(); err != nil {
+			errs = append(errs, fmt.Errorf("attachments[%d].%w", i, err))
+		}
+	}
+	slices.SortFunc(errs, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	return errors.Join(errs...)
+}
+
+func (a Attachment) validate() error {
+	_, undecodable := a.Content()
+	_, _, untyped := mime.ParseMediaType(a.Type)
+	switch {
+	case a.Name == "" || len(a.Name) > 200 || strings.ContainsFunc(a.Name, unicode.IsControl) || strings.ContainsAny(a.Name, `/\`) || strings.Contains(a.Name, "=?"):
+		return errors.New("name: is a file's name of up to 200 bytes, with no folder and no =?")
+	case a.Text != "" && a.Base64 != "":
+		return errors.New("text: cannot be given with base64")
+	case undecodable != nil:
+		return fmt.Errorf("base64: %w", undecodable)
+	case a.Type != "" && (untyped != nil || strings.HasPrefix(strings.ToLower(a.Type), "multipart/")):
+		return fmt.Errorf("type: %q is not a media type such as application/pdf", a.Type)
+	}
+	return nil
+}
+
+// ParseAddresses reads one address from each text.
+func ParseAddresses(texts ...string) ([]*mail.Address, error) {
+	var all []*mail.Address
+	for _, text := range texts {
+		address, err := mail.ParseAddress(text)
+		if err != nil || strings.ContainsFunc(text+address.Name, unicode.IsControl) || strings.ContainsFunc(address.Address, needsQuoting) {
+			return nil, fmt.Errorf("%q is not one address such as ann@example.com, in ASCII", text)
+		}
+		all = append(all, address)
+	}
+	return all, nil
+}
+
+func needsQuoting(r rune) bool {
+	return r > unicode.MaxASCII || strings.ContainsRune(` "(),:;<>[\]`, r)
+}
+
+// Bare gives addresses without their names, in lower case, sorted and each once.
+func Bare(addresses []*mail.Address) []string {
+	bare := []string{}
+	for _, address := range addresses {
+		bare = append(bare, strings.ToLower(address.Address))
+	}
+	slices.Sort(bare)
+	return slices.Compact(bare)
+}
+
+// content is the part of a mail that is compared.
+type content struct {
+	From        []string `json:"from"`
+	To          []string `json:"to"`
+	Cc          []string `json:"cc"`
+	Subject     string   `json:"subject"`
+	Body        string   `json:"body"`
+	Attachments []file   `json:"attachments"`
+}
+
+type file struct {
+	Name   string `json:"name"`
+	Size   int    `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+func fileOf(name string, data []byte) file {
+	return file{Name: name, Size: len(data), SHA256: fmt.Sprintf("%x", sha256.Sum256(data))}
+}
+
+// Mail folds the lines of a header at any space, and has its own line endings.
+func plainSubject(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func plainBody(text string) string { return strings.TrimRight(lineEndings.Replace(text), "\n") }
+
+// contentOf takes valid arguments.
+func (m Message) contentOf(from string) content {
+	bare := func(texts ...string) []string {
+		addresses, _ := ParseAddresses(texts...)
+		return Bare(addresses)
+	}
+	c := content{From: bare(from), To: bare(m.To...), Cc: bare(m.Cc...), Subject: plainSubject(m.Subject), Body: plainBody(m.Body), Attachments: []file{}}
+	for _, a := range m.Attachments {
+		data, _ := a.Content()
+		c.Attachments = append(c.Attachments, fileOf(a.Name, data))
+	}
+	return c
+}
+
+// stored is a mail in a mailbox.
+type stored struct {
+	content
+	id, token string
+	// received means that a server has passed it on, and no client put it there.
+	received bool
+}
+
+func parse(raw []byte) (s stored, err error) {
+	reader, err := mail.CreateReader(bytes.NewReader(raw))
+	if err != nil {
+		return s, err
+	}
+	header := reader.Header
+	bare := func(name string) []string {
+		addresses, _ := header.AddressList(name) // What cannot be read differs from what was sent.
+		return Bare(addresses)
+	}
+	subject, _ := header.Subject()
+	s.id, _ = header.MessageID()
+	s.token, s.received = strings.TrimSpace(header.Get(KeyHeader)), header.Has("Received")
+	s.content = content{From: bare("From"), To: bare("To"), Cc: bare("Cc"), Subject: plainSubject(subject), Attachments: []file{}}
+	for {
+		part, err := reader.NextPart()
+		if errors.Is(err, io.EOF) {
+			return s, nil
+		} else if err != nil {
+			return s, err
+		}
+		data, err := io.ReadAll(part.Body)
+		if err != nil {
+			return s, err
+		}
+		switch header := part.Header.(type) {
+		case *mail.AttachmentHeader:
+			name, _ := header.Filename()
+			s.Attachments = append(s.Attachments, fileOf(name, data))
+		case *mail.InlineHeader:
+			if kind, _, _ := header.ContentType(); kind == "text/plain" {
+				s.Body += plainBody(string(data))
+			}
+		}
+	}
+}
