@@ -40,7 +40,7 @@ linters:
       rules:
         task:
           list-mode: lax
-          files: ["**/task/*.go", "**/internal/wire/*.go", "!$test"]
+          files: ["**/task/*.go", "**/internal/{wire,wording}/*.go", "!$test"]
           allow:
             - github.com/readback/readback/task
             - github.com/readback/readback/internal/document
@@ -63,6 +63,7 @@ linters:
             - github.com/readback/readback/task
             - github.com/readback/readback/internal/secret
             - github.com/readback/readback/internal/terminal
+            - github.com/readback/readback/internal/wording
             - github.com/readback/readback/internal/wire
           deny:
             - {pkg: github.com/readback/readback, desc: these lie below the engine and the commands}
@@ -91,6 +92,7 @@ linters:
             - $gostd
             - github.com/readback/readback/task
             - github.com/readback/readback/workflows/internal
+            - github.com/readback/readback/internal/wording
             - github.com/readback/readback/internal/shell
             - github.com/readback/readback/internal/wire
             - go.temporal.io/api
@@ -108,6 +110,7 @@ linters:
             - github.com/readback/readback/task
             - github.com/readback/readback/internal/secret
             - github.com/readback/readback/internal/textfile
+            - github.com/readback/readback/internal/wording
             - github.com/readback/readback/verifiers/evidence
             - github.com/readback/readback/verifiers/signs
             - github.com/readback/readback/verifiers/web
@@ -148,6 +151,7 @@ linters:
             - github.com/readback/readback/internal/secret
             - github.com/readback/readback/internal/shell
             - github.com/readback/readback/internal/wire
+            - github.com/readback/readback/internal/wording
             - github.com/readback/readback/verifiers/evidence
             - go.temporal.io/api
             - go.temporal.io/sdk

@@ -14,14 +14,25 @@ import (
 //
 // Budgets and unclaimed steps may change. A claimed step and whatever it was
 // decided from may not, and no approve, confirm or check may be weakened.
+func (t Task) ChangesFrom(pinned Task, claimed []string) Problems {
+	return t.ChangesBesidesRows(pinned, claimed, nil)
+}
+
+// ChangesBesidesRows is [Task.ChangesFrom] for a caller who has found that the corrected loops
+// differ only in items that have had no effect. The inputs that give those items may then
+// change, unless another step that has been sent depends on them.
 //
 //workflowcheck:ignore
-func (t Task) ChangesFrom(pinned Task, claimed []string) Problems {
+func (t Task) ChangesBesidesRows(pinned Task, claimed, corrected []string) Problems {
 	if t.holdsOnlyResume() {
 		return nil
 	}
-	c := contractChange{validator: newValidator(nil), old: indexSteps(pinned), now: indexSteps(t), held: map[string]string{}}
+	c := contractChange{validator: newValidator(nil), old: indexSteps(pinned), now: indexSteps(t), held: map[string]string{}, corrected: corrected}
 	c.claimedSteps(claimed)
+	for _, id := range corrected {
+		loop, _ := pinned.Step(id)
+		c.rows = c.rows.And(UsesOf(loop.ForEach))
+	}
 	c.checks()
 	c.approvals(claimed)
 	c.modelGates()
@@ -37,7 +48,7 @@ func (t Task) ChangesFrom(pinned Task, claimed []string) Problems {
 	for _, name := range SortedKeys(pinned.Inputs) {
 		was, why := pinned.Inputs[name], cmp.Or(c.held["inputs."+name], c.held["inputs"])
 		if is, ok := t.Inputs[name]; why != "" && (!ok || is != was) {
-			c.report(subfield("inputs", name), fmt.Sprintf("changed from %s to %s, but %s", was.Clip(200), is.Clip(200), why), restoreAdvice)
+			c.report(subfield("inputs", name), DescribeChange(was, is)+", but "+why, restoreAdvice)
 		}
 	}
 	for _, name := range SortedKeys(t.Inputs) {
@@ -75,6 +86,9 @@ type contractChange struct {
 	old, now stepIndex
 	// held says why a step or an input may not change, by its name in [Uses].
 	held map[string]string
+	// corrected has the loops whose items have been vouched for, and rows what their lists are made from.
+	corrected []string
+	rows      Uses
 }
 
 type stepIndex struct {
@@ -110,6 +124,10 @@ func (c *contractChange) claimedSteps(claimed []string) {
 			c.hold(usesOfAll(s.Step), why, nil)
 			continue
 		}
+		if slices.Contains(c.corrected, s.ID) {
+			c.hold(slices.DeleteFunc(UsesOf(s.ForEach), func(use string) bool { return !Uses{use}.Has("steps") }), why, &s)
+			s.ForEach = Value{}
+		}
 		// Were a read behind it to change, the old write would pass for a new one.
 		c.hold(usesOfAll(s.Step), why, &s)
 		// The order says which write supersedes which, and how they are undone.
@@ -135,7 +153,7 @@ func (c *contractChange) checks() {
 // the steps in uses, and whatever those use in turn.
 func (c *contractChange) hold(uses Uses, why string, user *placedStep) {
 	for _, use := range uses {
-		if variable, _, _ := strings.Cut(use, "."); variable == "inputs" && c.held[use] == "" {
+		if variable, _, _ := strings.Cut(use, "."); variable == "inputs" && c.held[use] == "" && !slices.Contains(c.rows, use) {
 			c.held[use] = why
 		}
 	}
@@ -200,8 +218,46 @@ func (c *contractChange) differences(field string, was, is Value, why string, fr
 			c.differences(element(field, i), oldItems[i], newItems[i], why, nil)
 		}
 	default:
-		c.report(field, fmt.Sprintf("changed from %s to %s, but %s", was.Clip(200), is.Clip(200), why), restoreAdvice)
+		c.report(field, DescribeChange(was, is)+", but "+why, restoreAdvice)
 	}
+}
+
+// DescribeChange says where two values first differ, as in "changed at [150].amount from 10 to 20".
+func DescribeChange(was, is Value) string {
+	path, was, is := firstDifference("", was, is)
+	if path != "" {
+		path = " at " + strings.TrimPrefix(path, ".")
+	}
+	old, wasText := was.Text()
+	now, isText := is.Text()
+	const lead = 60
+	same := 0
+	for same < min(len(old), len(now)) && old[same] == now[same] {
+		same++
+	}
+	if wasText && isText && same > 2*lead {
+		was, is = ValueOf("…"+strings.ToValidUTF8(old[same-lead:], "")), ValueOf("…"+strings.ToValidUTF8(now[same-lead:], ""))
+	}
+	return fmt.Sprintf("changed%s from %s to %s", path, was.Clip(200), is.Clip(200))
+}
+
+func firstDifference(path string, was, is Value) (string, Value, Value) {
+	oldFields, wasObject := was.Fields()
+	newFields, isObject := is.Fields()
+	for _, name := range slices.Concat(SortedKeys(oldFields), SortedKeys(newFields)) {
+		if wasObject && isObject && oldFields[name] != newFields[name] {
+			return firstDifference(path+"."+name, oldFields[name], newFields[name])
+		}
+	}
+	oldItems, wasList := was.Items()
+	newItems, isList := is.Items()
+	oldItems, newItems = append(oldItems, Value{}), append(newItems, Value{})
+	for i := 0; wasList && isList && i < min(len(oldItems), len(newItems)); i++ {
+		if oldItems[i] != newItems[i] {
+			return firstDifference(element(path, i), oldItems[i], newItems[i])
+		}
+	}
+	return path, was, is
 }
 
 // usesOfAll returns what the templates and conditions anywhere in a step refer to.
@@ -209,8 +265,10 @@ func usesOfAll(s Step) Uses {
 	whole := ValueOf(s)
 	uses := UsesOf(whole)
 	whole.rewrite(func(field string, node any) any {
-		if source, ok := node.(string); ok && (field == "if" || field == "expect" || field == "allow" || strings.HasSuffix(field, "_if")) {
+		if source, ok := node.(string); ok && (field == "if" || field == "expect" || field == "allow" || field == "select" || strings.HasSuffix(field, "_if")) {
 			uses = uses.And(UsesOfExpressions(source))
+		} else if paths, ok := node.(map[string]any); ok && field == "fields" {
+			uses = uses.And((&Check{Fields: ValueOf(paths)}).Uses())
 		}
 		return node
 	})

@@ -52,7 +52,17 @@ type AskArgs struct {
 	Shown    Value     `json:"shown,omitzero"`
 	By       []string  `json:"by,omitempty"`
 	Deadline time.Time `json:"deadline"`
+
+	// Text, if set, is posted in the place of Shown. It has at most [MaxAskText] bytes.
+	Text string `json:"text,omitempty"`
+	// Attachment makes this a part of what the request shows, which has no buttons.
+	Attachment bool `json:"attachment,omitempty"`
+	// ThreadTS is the post that it is a reply to.
+	ThreadTS string `json:"thread_ts,omitempty"`
 }
+
+// MaxAskText is what one post can show of a request.
+const MaxAskText = 10000
 
 // AnsweredArgs are the arguments of the write that puts a request's outcome in
 // the place of its buttons.
@@ -115,6 +125,9 @@ type Request struct {
 
 // Shown is what an approval covers.
 type Shown struct {
+	Goal string `json:"goal,omitempty"`
+	// Describe has the [Operation.Describe] of each operation below that has one.
+	Describe map[string]string `json:"describe,omitempty"`
 	// Operation and Args are the write that is about to be sent.
 	Operation string `json:"operation,omitempty"`
 	Args      Value  `json:"args,omitzero"`

@@ -33,6 +33,8 @@ type expression struct {
 	uses    Uses
 	// resultFields holds each x in steps.<id>.x.
 	resultFields []string
+	// observedFields holds each steps.<id>.observed.x as {id, x}, and each observed.x as {"", x}.
+	observedFields [][2]string
 }
 
 func (e *expression) givesList() bool {
@@ -42,7 +44,7 @@ func (e *expression) givesList() bool {
 // The library versions are pinned, because open workflows replay their expressions.
 var celEnv = sync.OnceValues(func() (*cel.Env, error) {
 	object := cel.MapType(cel.StringType, cel.DynType)
-	return cel.NewEnv(
+	return cel.NewEnv(append(moneyFunctions(),
 		cel.Variable("inputs", object), cel.Variable("task", object), cel.Variable("steps", object),
 		cel.Variable("item", cel.DynType), cel.Variable("observed", cel.DynType),
 		cel.Variable("args", cel.DynType), cel.Variable("key", cel.StringType), cel.Variable("reply", cel.DynType),
@@ -53,7 +55,7 @@ var celEnv = sync.OnceValues(func() (*cel.Env, error) {
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
 		ext.Strings(ext.StringsVersion(4)), ext.Lists(ext.ListsVersion(3)), ext.Math(ext.MathVersion(2)),
 		ext.Sets(ext.SetsVersion(0)), ext.Regex(ext.RegexVersion(0)), ext.Bindings(ext.BindingsVersion(0)), ext.Encoders(ext.EncodersVersion(0)),
-	)
+	)...)
 })
 
 const orderedFunction = "@ordered"
@@ -139,6 +141,7 @@ func compile(source string) (*expression, error) {
 		return nil, err
 	}
 	e := &expression{program: program, output: checked.OutputType(), uses: usesOfAST(checked.NativeRep()), resultFields: resultFieldsOfAST(checked.NativeRep())}
+	e.observedFields = observedFieldsOfAST(checked.NativeRep())
 
 	compiled.Lock()
 	defer compiled.Unlock()

@@ -41,7 +41,7 @@ var prices = func() map[string]price {
 	add(priceJoin, `join`)
 	add(priceFormat, `format strings.quote`)
 	add(priceRange, `lists.range`)
-	add(priceWalk, `flatten`)
+	add(priceWalk, `flatten sum money`)
 	add(priceSort, `sort @sortByAssociatedKeys`)
 	add(priceOrdered, orderedFunction)
 	add(pricePairs, `distinct sets.contains sets.intersects sets.equivalent`)

@@ -9,6 +9,10 @@ type Operation struct {
 	// Schema is the JSON Schema of the arguments.
 	Schema Value  `json:"schema,omitzero"`
 	Traits Traits `json:"traits,omitzero"`
+	// Describe is a template over args that says in words what a write does.
+	Describe string `json:"describe,omitempty"`
+	// Observes names the fields of observed, if they are the same for all arguments.
+	Observes []string `json:"observes,omitempty"`
 	// Verify is the connection's own read-back for a generic write. A step's
 	// verify is checked in addition to it.
 	Verify *Check `json:"verify,omitempty"`

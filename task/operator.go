@@ -20,6 +20,8 @@ const (
 	CommandRecheck OperatorCommand = "recheck"
 	// CommandObserved gives one [Page], from Offset, of what Step of task ID observed.
 	CommandObserved OperatorCommand = "observed"
+	// CommandPreview says what Task would do under ID. It makes the task's reads, and changes nothing.
+	CommandPreview OperatorCommand = "preview"
 	// CommandListLetters gives up to [MaxLetters] open dead letters, or with All
 	// the closed ones too, newest first and without their values.
 	CommandListLetters OperatorCommand = "list_letters"
@@ -31,6 +33,35 @@ const (
 	// CommandCloseCircuit lets writes to connection ID through again.
 	CommandCloseCircuit OperatorCommand = "close_circuit"
 )
+
+// PreviewTime bounds [CommandPreview].
+const PreviewTime = 10 * time.Minute
+
+// InboxWorkflowType is a workflow that does nothing, and runs while its task has an open dead letter.
+// Temporal cannot change the search attributes of a run that has ended, so this one carries
+// [AttributeNeedsHuman] for it. It takes an [InboxEntry], and its memo has the task's ID as MemoInbox.
+const (
+	InboxWorkflowType = "ReadbackInbox"
+	MemoInbox         = "readback_task"
+)
+
+// MemoWatched is in the memo of a run whose starter waits for its record. Any other that ends invalid gets a dead letter.
+const MemoWatched = "readback_watched"
+
+// InboxID is the workflow ID of a task's [InboxWorkflowType].
+func InboxID(taskID string) string {
+	if len(taskID) > 200 {
+		taskID = ClipText(taskID, 180) + ValueOf(taskID).Digest()[:16]
+	}
+	return "needs-a-person/" + taskID
+}
+
+// InboxEntry says why a task needs a person.
+type InboxEntry struct {
+	TaskID string `json:"task_id"`
+	Outcome
+	NextAction Nullable `json:"next_action"`
+}
 
 // MaxLetters bounds one list of dead letters.
 const MaxLetters = 500
@@ -48,6 +79,7 @@ type OperatorRequest struct {
 	Step    string          `json:"step,omitempty"`
 	Offset  int             `json:"offset,omitempty"`
 	Move    string          `json:"move,omitempty"`
+	Task    Value           `json:"task,omitzero"`
 }
 
 // OperatorReply holds the part that the command asked for.
@@ -58,6 +90,7 @@ type OperatorReply struct {
 	// Finding is a match, or else the first read of a recheck that was none.
 	Finding *Finding      `json:"finding,omitempty"`
 	Page    *Page         `json:"page,omitempty"`
+	Preview *Preview      `json:"preview,omitempty"`
 	Move    *AnsweredMove `json:"move,omitempty"`
 }
 
@@ -85,17 +118,29 @@ type DeadLetter struct {
 	Step           string       `json:"step,omitempty"`
 	Operation      string       `json:"operation,omitempty"`
 	IdempotencyKey string       `json:"idempotency_key,omitempty"`
+	TargetKey      string       `json:"target_key,omitempty"`
+	Args           Value        `json:"args,omitzero"`
 	Expected       Value        `json:"expected"`
 	Observed       Value        `json:"observed"`
 	Diff           []Difference `json:"diff"`
 	Copies         []string     `json:"copies,omitempty"`
 	Sends          []Send       `json:"sends"`
 	NextAction     Nullable     `json:"next_action"`
+	// Rows has each step of a loop's item that stopped.
+	Rows []StoppedRow `json:"rows,omitempty"`
 
 	OpenedAt time.Time `json:"opened_at"`
 	ClosedAt time.Time `json:"closed_at,omitzero"`
 	ClosedBy string    `json:"closed_by,omitempty"`
 	Reason   string    `json:"reason,omitempty"`
+}
+
+// StoppedRow is a step of a loop's item that stopped.
+type StoppedRow struct {
+	Step    string `json:"step"`
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Args    Value  `json:"args,omitzero"`
 }
 
 // Cause says what became of the write behind a dead letter.
@@ -110,6 +155,8 @@ const (
 	CauseUnreadable    Cause = "unreadable"
 	// CauseUnanswered means that a person was asked and did not answer.
 	CauseUnanswered Cause = "unanswered"
+	// CauseInvalid means that a run was refused while nobody was waiting for it.
+	CauseInvalid Cause = "invalid"
 	// CauseDrifted means that an audit found a verified effect gone or changed.
 	CauseDrifted Cause = "drifted"
 )

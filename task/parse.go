@@ -32,12 +32,12 @@ func Parse(source []byte) (Task, error) {
 	return t, nil
 }
 
-// ParseAs reads another kind of file by the rules of [Parse], into a struct with json tags.
-// Keys at its top that start with x- hold anchors, and are passed over. The error is [Problems].
+// ParseAs reads another kind of file by the rules of [Parse], into a [Value] or a struct with json tags.
+// For a struct, keys at the top that start with x- hold anchors, and are passed over. The error is [Problems].
 func ParseAs[T any](source []byte) (into T, err error) {
 	root, problems := readDocument(source, "")
-	if problems == nil {
-		root.Members = slices.DeleteFunc(root.Members, func(m document.Member) bool { return strings.HasPrefix(m.Name, "x-") })
+	if _, whole := any(into).(Value); problems == nil {
+		root.Members = slices.DeleteFunc(root.Members, func(m document.Member) bool { return !whole && strings.HasPrefix(m.Name, "x-") })
 		problems = decodeInto(root, &into)
 	}
 	if problems != nil {

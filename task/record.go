@@ -100,6 +100,9 @@ type StepRecord struct {
 	Message string `json:"message,omitempty"`
 
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
+	// Args and TargetKey, the key as the target got it, are there to look for a write that is not proven.
+	Args      Value  `json:"args,omitzero"`
+	TargetKey string `json:"target_key,omitempty"`
 	// Sends counts the requests that left, or may have.
 	Sends int `json:"sends"`
 	// Reply is the class of the last reply: a claim, never evidence.
@@ -173,6 +176,8 @@ type Headline struct {
 	Status Status `json:"status"`
 	Code   Code   `json:"code"`
 	Goal   string `json:"goal,omitempty"`
+	// InInbox means that the ending needs a person for just as long as its [InboxWorkflowType] runs.
+	InInbox bool `json:"in_inbox,omitempty"`
 	// Pending holds the first few open requests, without what they show.
 	Pending []Request `json:"pending,omitempty"`
 }

@@ -18,7 +18,7 @@ func Schema(c Catalog) Value {
 	root := defs.object(reflect.TypeFor[Task]())
 	propertiesOf(root)["$schema"] = schemaObject{"type": "string"}
 	root["$schema"], root["title"], root["$defs"] = "https://json-schema.org/draft/2020-12/schema", "Readback task", defs
-	root["anyOf"] = eachRequired("steps", "accept", "resume")
+	root["anyOf"] = eachRequired("steps", "accept", "resume", "use")
 
 	var kinds []string
 	for _, kind := range inSteps.kinds {

@@ -3,6 +3,7 @@ package task
 // fieldHelp is what an editor shows for a field, by struct and name.
 var fieldHelp = map[string]string{
 	"Task.id":         "The task's ID, which is also its workflow ID. Starting an ID again resumes it.",
+	"Task.use":        "The name of one of the worker's own tasks. Only id, inputs and resume go with it.",
 	"Task.goal":       "What the task is for, in a sentence.",
 	"Task.inputs":     "Values that expressions see as inputs.<name>.",
 	"Task.steps":      "The work, in order. Every write is read back.",

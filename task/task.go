@@ -2,6 +2,7 @@ package task
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -9,7 +10,9 @@ import (
 // As JSON it is the argument of the AgentTask workflow.
 type Task struct {
 	// ID is optional. If present it must equal the workflow ID.
-	ID     string           `json:"id,omitempty"`
+	ID string `json:"id,omitempty"`
+	// Use names one of the worker's own tasks. Only ID, Inputs and Resume go with it.
+	Use    string           `json:"use,omitempty"`
 	Goal   string           `json:"goal,omitempty"`
 	Inputs map[string]Value `json:"inputs,omitempty"`
 	Steps  []Step           `json:"steps,omitempty"`
@@ -35,6 +38,11 @@ func (t Task) Step(id string) (Step, bool) {
 		}
 	}
 	return Step{}, false
+}
+
+// ListsItemsOf reports whether an expression of the task names the output.items of a loop, which is made only then.
+func (t Task) ListsItemsOf(loop string) bool {
+	return strings.Contains(ValueOf(Task{Steps: t.Steps, Accept: t.Accept, Confirm: t.Confirm, Finally: t.Finally}).canonical, "steps."+loop+".output.items")
 }
 
 // Step is a write, a read, a loop, an agent or a judge; see [Step.Kind].

@@ -12,18 +12,28 @@ import (
 // Validate returns what is wrong with the task, or nil. With a nil catalog it
 // checks structure and expressions only. A document that holds only resume,
 // and perhaps id, is valid.
-//
+func (t Task) Validate(c Catalog) Problems { return t.validate(newValidator(c)) }
+
+// ValidateWithoutInputs is [Task.Validate] for a task whose inputs that are null will be given later.
+func (t Task) ValidateWithoutInputs(c Catalog) Problems {
+	v := newValidator(c)
+	v.awaitsInputs = true
+	return t.validate(v)
+}
+
 //workflowcheck:ignore
-func (t Task) Validate(c Catalog) Problems {
+func (t Task) validate(v *validator) Problems {
 	if size := ValueOf(t).Size(); size > MaxTaskSize {
 		return Problems{taskTooLarge(size)}
 	}
-	v := newValidator(c)
 	v.inputs, v.checked = t.Inputs, len(t.Accept) > 0 || t.Confirm != nil
 	if t.Resume != nil {
 		v.resume("resume", *t.Resume)
 	}
-	if t.holdsOnlyResume() {
+	if t.Use != "" && ValueOf(t) != ValueOf(Task{ID: t.ID, Use: t.Use, Inputs: t.Inputs, Resume: t.Resume}) {
+		v.report("use", "names a task of the worker's, which cannot be added to", "give only id, inputs and resume with it")
+	}
+	if t.holdsOnlyResume() || t.Use != "" {
 		return v.problems
 	}
 
@@ -63,8 +73,12 @@ type validator struct {
 	problems Problems
 
 	inputs map[string]Value
+	// awaitsInputs means that those which are null are not known yet.
+	awaitsInputs bool
 	// declared gives the field of each step of the task, by ID.
 	declared map[string]string
+	// observers gives the operation of each read and write so far, by its step's ID.
+	observers map[string]Operation
 	// earlier holds the IDs of the steps that expressions may refer to here.
 	earlier []string
 	// variables holds what every expression sees here.
@@ -79,7 +93,7 @@ type validator struct {
 }
 
 func newValidator(c Catalog) *validator {
-	return &validator{catalog: c, declared: map[string]string{}, variables: []string{"inputs", "task", "steps"}, previewRoom: 16 * MaxTaskSize}
+	return &validator{catalog: c, declared: map[string]string{}, observers: map[string]Operation{}, variables: []string{"inputs", "task", "steps"}, previewRoom: 16 * MaxTaskSize}
 }
 
 func (v *validator) report(field, message, suggestion string) {

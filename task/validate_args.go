@@ -103,7 +103,7 @@ func (v *validator) preview(field string, with Value, compiles bool) (args Value
 		for _, p := range parts {
 			if match := plainInput.FindStringSubmatch(p.text); p.expression && match != nil {
 				v.previewRoom -= v.inputs[match[1]].Size()
-				settled = settled && !v.conditional && v.previewRoom >= 0
+				settled = settled && !v.conditional && v.previewRoom >= 0 && (!v.awaitsInputs || !v.inputs[match[1]].IsZero())
 			} else if p.expression {
 				settled = false
 			}

@@ -95,7 +95,19 @@ func (v *validator) expression(field, source string, also []string) *expression 
 			v.report(field, "a step has no "+quoted(name), didYouMean(name, known))
 		}
 	}
+	for _, use := range e.observedFields {
+		if op := v.observers[use[0]]; len(op.Observes) > 0 && !slices.Contains(op.Observes, use[1]) {
+			v.report(field, op.Name+" observes no "+quoted(use[1]), cmp.Or(didYouMean(use[1], op.Observes), "it has "+strings.Join(op.Observes, ", ")))
+		}
+	}
 	return e
+}
+
+// observing checks a condition whose observed is what an operation gives.
+func (v *validator) observing(op Operation, field, source string, also ...string) {
+	v.observers[""] = op
+	v.condition(field, source, also...)
+	delete(v.observers, "")
 }
 
 func (v *validator) undeclaredAdvice(name, source string, visible []string) string {
@@ -150,4 +162,23 @@ func resultFieldsOfAST(checked *ast.AST) []string {
 		}
 	}
 	return names
+}
+
+// observedFieldsOfAST leaves out the fields that an expression is ready to do without, by has or by .?.
+func observedFieldsOfAST(checked *ast.AST) (fields [][2]string) {
+	var tested []string
+	for _, selected := range ast.MatchDescendants(ast.NavigateAST(checked), ast.KindMatcher(ast.SelectKind)) {
+		name, of := selected.AsSelect().FieldName(), selected.Children()[0]
+		switch {
+		case selected.AsSelect().IsTestOnly():
+			tested = append(tested, name)
+		case of.AsIdent() == "observed" && !shadowed(of):
+			fields = append(fields, [2]string{"", name})
+		case of.Kind() == ast.SelectKind && of.AsSelect().FieldName() == "observed":
+			if step := of.Children()[0]; step.Kind() == ast.SelectKind && step.Children()[0].AsIdent() == "steps" && !shadowed(step.Children()[0]) {
+				fields = append(fields, [2]string{step.AsSelect().FieldName(), name})
+			}
+		}
+	}
+	return slices.DeleteFunc(fields, func(field [2]string) bool { return slices.Contains(tested, field[1]) })
 }

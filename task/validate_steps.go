@@ -118,9 +118,10 @@ func (v *validator) step(field string, s Step, before []Step, list stepList) {
 	case KindWrite:
 		v.write(field, s, before)
 	case KindRead:
-		v.call(field, KindRead, s.Read, s.With)
+		op := v.call(field, KindRead, s.Read, s.With)
+		v.observers[s.ID] = op
 		if !list.checks || v.required(field+".expect", s.Expect, `say what must be true, as in observed.status == "succeeded"`) {
-			v.condition(field+".expect", s.Expect, "observed")
+			v.observing(op, field+".expect", s.Expect, "observed")
 		}
 	case KindLoop:
 		v.loop(field, s)
@@ -134,7 +135,8 @@ func (v *validator) step(field string, s Step, before []Step, list stepList) {
 func (v *validator) write(field string, s Step, before []Step) {
 	op := v.call(field, KindWrite, s.Action, s.With)
 	v.verify(field+".verify", op, s.Verify)
-	v.condition(field+".expect", s.Expect, "observed", "args", "key", "reply")
+	v.observers[s.ID] = op
+	v.observing(op, field+".expect", s.Expect, "observed", "args", "key", "reply")
 	v.gate(field+".approve", s.Approve, "args")
 	v.text(field+".once", s.Once)
 	oneOf(v, field+".resend", s.Resend)
@@ -178,9 +180,9 @@ func (v *validator) verify(field string, op Operation, c *Check) {
 }
 
 func (v *validator) require(field string, c Check) {
-	v.call(field, KindRead, c.Read, c.With)
+	op := v.call(field, KindRead, c.Read, c.With)
 	v.required(field+".expect", c.Expect, "say what must be true before the write is sent")
-	v.condition(field+".expect", c.Expect, "observed")
+	v.observing(op, field+".expect", c.Expect, "observed")
 	for _, name := range c.verifyOnly() {
 		v.report(subfield(field, name), "applies to verify only", "say it in expect")
 	}

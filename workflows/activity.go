@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -18,6 +19,14 @@ const (
 	// localTime keeps a local activity well inside a workflow task's ten seconds.
 	localTime = 5 * time.Second
 )
+
+// bookkeeping says in the web UI what each activity that touches no target is for.
+var bookkeeping = map[string]string{
+	wire.Begin.Name: "check the task", wire.Save.Name: "save the record", wire.Permit.Name: "see who must approve", wire.Prove.Name: "check who answered",
+	wire.Recall.Name: "see what was sent before", wire.EndWrite.Name: "note how the write ended", wire.NextUndo.Name: "see what to undo",
+	wire.Evaluate.Name: "work out a value", wire.ListItems.Name: "take the next items", wire.Stash.Name: "store a large value",
+	wire.OpenAgent.Name: "brief the agent", wire.AdvanceAgent.Name: "take the agent's next move",
+}
 
 func execute[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In, options workflow.ActivityOptions) (Out, error) {
 	return share(ctx, a, in, &options)
@@ -52,7 +61,7 @@ func perform[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In
 		}
 	}
 	if options == nil {
-		options = withRetries("", ledgerTime)
+		options = withRetries(bookkeeping[a.Name], ledgerTime)
 	}
 	options.HeartbeatTimeout, options.Summary = heartbeat, summarise(options.Summary)
 	sent, err := c.send(ctx, a.Name, in)
@@ -65,7 +74,7 @@ func perform[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In
 
 func tryLocally[In activityInput, Out any](ctx workflow.Context, a wire.Activity[In, Out], in In) (out Out, err error) {
 	local := workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-		StartToCloseTimeout: localTime, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
+		StartToCloseTimeout: localTime, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}, Summary: bookkeeping[strings.TrimSuffix(a.Name, "Many")],
 	})
 	err = courierOf(ctx).receive(ctx, in.RequiredLedger(), workflow.ExecuteLocalActivity(local, a.Name, in), true, &out)
 	return out, err

@@ -32,6 +32,8 @@ type control struct {
 	// countedTo is when Spent.Time was last brought up to date. It stands still while openRequests is not 0.
 	countedTo    time.Time
 	openRequests int
+	// notices counts the updates of answered requests that are under way.
+	notices int
 	// stale means that the ledger has refused this run, whose state is then not to be trusted.
 	stale bool
 }

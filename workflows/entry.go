@@ -17,6 +17,8 @@ type entry struct {
 	Changed bool `json:"changed,omitempty"`
 	// Repaired means that an agent has replaced this wrong value of its own.
 	Repaired bool `json:"repaired,omitempty"`
+	// Unfindable means that no read can tell whether the write has landed.
+	Unfindable bool `json:"unfindable,omitempty"`
 	// Evidence marks a read that was held to an expectation.
 	Evidence bool `json:"evidence,omitempty"`
 	// Size is what the entry adds to the journal's. Seen means that Omitted counts it already.
@@ -28,7 +30,7 @@ type entry struct {
 func (e *entry) weight() int {
 	const fieldNames = 300
 	size := fieldNames + 2*wire.WeighText(e.ID) + wire.WeighText(e.IdempotencyKey) + 3*wire.WeighText(e.ResultRef) + wire.WeighText(e.Message) +
-		wire.WeighValue(e.Expected) + wire.WeighValue(e.Observed) + wire.WeighValue(e.Output)
+		wire.WeighValue(e.Expected) + wire.WeighValue(e.Observed) + wire.WeighValue(e.Output) + wire.WeighValue(e.Args) + len(e.TargetKey)
 	if len(e.Diff)+len(e.Copies)+len(e.Claims) > 0 || e.Model != "" {
 		size = max(size, wire.WeighValue(task.ValueOf(e.StepRecord)))
 	}
@@ -56,6 +58,7 @@ func (e *entry) showWrite(key task.Key, state wire.State, hide []string) {
 	e.show(state.Finding, hide)
 	e.IdempotencyKey, e.Sends, e.AdoptedFrom, e.Stands = key.String(), state.Tally.Sends, state.AdoptedFrom, state.Stands
 	e.Reply, e.Code, e.Message, e.RequestRef = last.Class, task.Code(last.Code), last.Message, last.RequestRef
+	e.Args, e.TargetKey, e.Unfindable = state.Args, state.TargetKey, state.Finding.Code == string(task.CodeNoLookup)
 	e.Version, e.AlreadySo, e.Repaired = cmp.Or(e.Version, last.Version), state.AlreadySo, state.Repaired
 	if e.Changed = state.Change != nil; e.Changed && state.Finding.Verdict == task.VerdictAbsent && !state.Traits.Money {
 		e.Stands = false

@@ -19,6 +19,9 @@ type gates struct {
 	// Agreed is the latest person to approve anything.
 	Agreed *task.Authority `json:"agreed,omitempty"`
 
+	// Opened counts the requests of this run.
+	Opened int `json:"opened,omitempty"`
+
 	// turn is the step whose request is being made.
 	turn string
 
@@ -120,9 +123,17 @@ func (g *gates) ask(ctx workflow.Context, a ask, needs []wire.Need) (task.Approv
 	if d := g.report.checkpoint(ctx, halt); d != nil {
 		return task.Approval{}, d
 	}
-	g.conclude(ctx, q, notice, stop)
 	if stop != nil {
+		g.conclude(ctx, q, notice, stop)
 		return task.Approval{}, stopWith(stop)
+	}
+	if notice != nil {
+		// What was approved does not wait for Slack.
+		c.notices++
+		workflow.Go(ctx, func(ctx workflow.Context) {
+			g.conclude(ctx, q, notice, nil)
+			c.notices--
+		})
 	}
 	return *q.Answer, nil
 }

@@ -40,6 +40,9 @@ func (s *steps) loop(ctx workflow.Context, step task.Step, scope task.Scope) (ac
 	s.Loop = nil
 	delete(s.gates.Grants, step.ID)
 	achieved := achievement{Result: task.Result{Output: task.ValueOf(cursor.Progress)}}
+	if s.control.contract().ListsItemsOf(step.ID) {
+		achieved.Stored = step.ID // The ledger has each item's results.
+	}
 	if cursor.Done+cursor.Dropped == cursor.Total {
 		achieved.standing = task.StandingMet // What was dropped is an obligation of its own.
 	}
@@ -68,12 +71,19 @@ func (s *steps) planLoop(ctx workflow.Context, step task.Step, scope task.Scope)
 	}
 	cursor := &loopCursor{Progress: task.Progress{Total: plan.Items}, Planned: true}
 	s.report.Journal.change(step.ID, func(e *entry) { e.Items = new(cursor.Progress) })
+	for _, row := range plan.Unsendable {
+		s.report.Journal.open(row.Step, step.Steps[slices.IndexFunc(step.Steps, func(inner task.Step) bool { return wire.Item(row.Step)+"."+inner.ID == row.Step })], wire.RoleStep)
+		s.report.Journal.change(row.Step, func(e *entry) { e.State, e.Code, e.Message = task.StepStopped, row.Code, row.Message })
+	}
 	if plan.Stop != nil {
 		return stopWith(plan.Stop)
 	}
 	if rows := len(plan.Shown.Rows); step.Approve != nil && rows > 0 {
 		request := ask{step: step.ID, question: fmt.Sprintf("Send these %d writes?", rows), shown: s.report.soFar(), covers: covers, scope: scope}
-		request.shown.Rows, request.shown.Total = plan.Shown.Rows, plan.Shown.Total
+		if len(plan.Shown.Total) > 0 {
+			request.question = fmt.Sprintf("Send these %d writes, for %s in total?", rows, task.TotalInWords(plan.Shown.Total))
+		}
+		request.shown.Rows, request.shown.Total, request.shown.Describe = plan.Shown.Rows, plan.Shown.Total, plan.Describe
 		request.shown.Unresolved = slices.Concat(plan.Shown.Unresolved, request.shown.Unresolved)
 		if cursor.Grants, d = s.gates.approve(ctx, request, plan.Needs...); d != nil {
 			return d

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/readback/readback/internal/shell"
@@ -24,20 +25,32 @@ func (r *reporter) answerCommand(request task.Request) string {
 	return r.command("temporal", "workflow", "signal", "--workflow-id", r.control.id(), "--name", task.SignalConfirm, "--input", task.ValueOf(answer).String())
 }
 
-// nextAction is a command for a task that has ended and needs a person. It never
-// vouches for an effect: a resume reads an unknown write back before anything else.
+// nextAction is a command for a task that has ended and needs a person. Each changes something, so
+// following them leads to an end. None of them sends a write that may have had its effect.
 func (r *reporter) nextAction(stop *wire.Stop, undone bool) string {
-	if undone || !stop.Status.NeedsHuman() ||
-		stop.Status == task.StatusFailed && (stop.Code == task.Code(task.VerdictMismatch) || stop.Code == task.Code(task.VerdictDuplicate)) {
-		return r.command("readback", "dlq", "show", r.control.id())
-	}
+	last := r.control.begun.LastEnding
+	repeated := last != nil && last.Status == stop.Status && last.Code == stop.Code && last.Step == stop.Step
+	step := cmp.Or(r.Journal.find(stop.Step), new(entry))
 	resume := task.Resume{By: someone, Budget: stop.Raise}
-	if stop.Status == task.StatusUnknown {
+	switch {
+	case undone || !stop.Status.NeedsHuman():
+		return r.command("readback", "dlq", "close", r.control.id())
+	case stop.Status == task.StatusUnknown:
 		resume.Budget = task.Budget{}
-	}
-	if e := r.Journal.find(stop.Step); e != nil && e.Code == task.CodeOnceHeld && !e.Stands {
+		// Reading again helps only while the target is at work or out of reach.
+		passing := stop.Code == task.Code(task.VerdictPending) || stop.Code == task.CodeInterrupted || stop.Code == task.CodeUnproven ||
+			stop.Code == task.Code(task.VerdictUnreadable) && !step.Unfindable
+		if (repeated || !passing) && step.Stands && step.TargetKey != "" {
+			// That is still read back. Saying absent would allow another send, and is left to a person who has looked.
+			resume.Resolve = []task.Resolution{{Step: stop.Step, Outcome: task.LandingLanded}}
+		} else {
+			resume.AcceptPartial = repeated
+		}
+	case step.Code == task.CodeOnceHeld && !step.Stands && !repeated:
 		// That frees the key only if a fresh read shows that the holder's effect has failed.
 		resume.Resolve = []task.Resolution{{Step: stop.Step, Outcome: task.LandingAbsent}}
+	case repeated && (stop.Status == task.StatusFailed || stop.Status == task.StatusBlocked):
+		resume.Budget, resume.AcceptPartial = task.Budget{}, true
 	}
 	for _, gate := range r.control.begun.Policy.ResumeGates() {
 		if len(gate.By) > 0 {

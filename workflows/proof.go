@@ -51,6 +51,8 @@ const maxClosingReads = 3
 // prove runs the checks and the closing read until both are newer than
 // everything else. In the role finally, it leaves out the transient checks.
 func (p *proof) prove(ctx workflow.Context, role wire.Role) *detour {
+	// A notice that landed during the proof would outdate it.
+	await(ctx, func() bool { return p.control.notices == 0 })
 	t := &p.control.Timeline
 	for reads := 1; p.obligation().Standing == ""; reads++ {
 		if d := p.check(ctx, role); d != nil {

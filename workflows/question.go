@@ -2,7 +2,7 @@ package workflows
 
 import (
 	"cmp"
-	"crypto/rand"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -51,10 +51,9 @@ func (g *gates) open(ctx workflow.Context, a ask, needs []wire.Need) (*question,
 	if d := g.proof.noteOwnChanges(ctx, wire.Item(a.step) != ""); d != nil {
 		return nil, d
 	}
-	var nonce string
-	if err := workflow.SideEffect(ctx, func(workflow.Context) any { return rand.Text() }).Get(&nonce); err != nil {
-		return nil, g.control.detourFor(err)
-	}
+	// Nobody can know the ID in advance, so no answer can be sent before its question.
+	g.Opened++
+	nonce := fmt.Sprint(g.control.info.OriginalRunID, g.Opened, workflow.Now(ctx).UnixNano())
 	q.ID = wire.Root(a.step) + "-" + task.ValueOf(q.Digest + nonce).Digest()[:8]
 	q.Deadline = workflow.Now(ctx).Add(q.Gate.Patience()).UTC()
 	q.arm(ctx)
@@ -105,7 +104,7 @@ func (g *gates) compose(ctx workflow.Context, a ask, needs []wire.Need) (*questi
 		}
 		gate.Notify = &task.Notify{Connection: notify.Connection, Channel: channel}
 	}
-	gate.Question, gate.Show = "", task.Value{}
+	gate.Question, gate.Show, a.shown.Goal = "", task.Value{}, task.ClipText(g.control.contract().Goal, wire.MaxShown/4)
 	return &question{
 		Gate: gate, Digest: task.ValueOf([]task.Value{a.covers, a.shown.More, task.ValueOf(text), task.ValueOf(gate)}).Digest(),
 		Request: task.Request{
@@ -118,7 +117,7 @@ func (g *gates) compose(ctx workflow.Context, a ask, needs []wire.Need) (*questi
 // arm starts the one timer that a waiting task has.
 func (q *question) arm(ctx workflow.Context) {
 	ctx, q.disarm = workflow.WithCancel(ctx)
-	q.deadline = workflow.NewTimerWithOptions(ctx, max(q.Deadline.Sub(workflow.Now(ctx)), 0), workflow.TimerOptions{Summary: summarise("deadline of request " + q.ID)})
+	q.deadline = workflow.NewTimerWithOptions(ctx, max(q.Deadline.Sub(workflow.Now(ctx)), 0), workflow.TimerOptions{Summary: summarise("waiting for " + whoMayAnswer(q.Request) + ": " + q.Question)})
 }
 
 func (q *question) expired() bool { return q.deadline != nil && q.deadline.IsReady() }

@@ -192,12 +192,24 @@ func (r *run) close(ctx workflow.Context) (task.Record, error) {
 	case task.StatusCancelled:
 		return task.Record{}, temporal.NewCanceledError(record)
 	default:
-		return task.Record{}, temporal.NewNonRetryableApplicationError(record.Message, string(record.Status), nil, record)
+		return task.Record{}, temporal.NewNonRetryableApplicationError(failureMessage(record), string(record.Status), nil, record)
 	}
 }
 
+// failureMessage is all that the Temporal CLI prints of a task that does not complete.
+func failureMessage(record task.Record) string {
+	message := string(record.Status)
+	if record.Code != "" {
+		message += " (" + string(record.Code) + ")"
+	}
+	if message += ": " + record.Message; record.NextAction != "" {
+		message += "\nNext: " + string(record.NextAction)
+	}
+	return message
+}
+
 func (r *run) idle(ctx workflow.Context) bool {
-	return len(r.Control.inbox.Queue) == 0 && r.Report.saving == 0 && workflow.AllHandlersFinished(ctx)
+	return len(r.Control.inbox.Queue) == 0 && r.Control.notices == 0 && r.Report.saving == 0 && workflow.AllHandlersFinished(ctx)
 }
 
 // drain waits until nothing that was sent to this run would be lost by ending it.

@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/internal/wording"
 	"github.com/readback/readback/task"
 )
 
@@ -30,7 +31,7 @@ func (w *writing) send(ctx workflow.Context, move task.Move) *detour {
 		case d != nil || refusal == nil:
 			return d
 		case len(refusal.Needs) > 0:
-			if d := w.askConsent(ctx, refusal.Needs); d != nil || move.Basis != task.BasisNoEffect {
+			if d := w.askConsent(ctx, refusal); d != nil || move.Basis != task.BasisNoEffect {
 				return d // The read that made a resend safe is older than the wait.
 			}
 			pause, began = 0, workflow.Now(ctx)
@@ -111,7 +112,7 @@ func (w *writing) consent() wire.Consent {
 	return consent
 }
 
-func (w *writing) askConsent(ctx workflow.Context, needs []wire.Need) *detour {
+func (w *writing) askConsent(ctx workflow.Context, refusal *wire.Refusal) *detour {
 	c, spec := w.writer.control, w.spec
 	if spec.HeldArgs != "" {
 		// People see the arguments themselves, and agree to the digest of those.
@@ -129,6 +130,9 @@ func (w *writing) askConsent(ctx workflow.Context, needs []wire.Need) *detour {
 	}
 	request.scope.Args = spec.Args
 	request.shown.Operation, request.shown.Args = spec.Operation, spec.Args.Mask(c.hiddenBy(spec.Operation))
-	_, d := w.writer.gates.approve(ctx, request, needs...)
+	if sentence := wording.Sentence(refusal.Describe, request.shown.Args); sentence != "" {
+		request.question, request.shown.Describe = sentence+"?", map[string]string{spec.Operation: refusal.Describe}
+	}
+	_, d := w.writer.gates.approve(ctx, request, refusal.Needs...)
 	return d
 }

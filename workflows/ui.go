@@ -1,13 +1,15 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/readback/readback/internal/wording"
 	"github.com/readback/readback/task"
 )
 
@@ -21,7 +23,7 @@ func (r *reporter) publish(ctx workflow.Context) {
 	} else if len(record.Pending) > 0 {
 		record.Status, record.NeedsHuman = task.StatusAwaitingConfirmation, true
 	}
-	headline := task.Headline{Status: record.Status, Code: record.Code, Goal: task.ClipText(record.Goal, longestText)}
+	headline := task.Headline{Status: record.Status, Code: record.Code, Goal: task.ClipText(record.Goal, longestText), InInbox: r.final != nil && record.NeedsHuman}
 	for _, request := range record.Pending[:min(len(record.Pending), mostPending)] {
 		request.Question, request.Shown = task.ClipText(request.Question, longestText), task.Shown{}
 		headline.Pending = append(headline.Pending, request)
@@ -45,8 +47,6 @@ func (r *reporter) publish(ctx workflow.Context) {
 func (r *reporter) details(record task.Record, pending []task.Request) string {
 	var out strings.Builder
 	paragraph := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n\n", args...) }
-	// An indented block is code whatever its one line holds.
-	code := func(line string) { paragraph("    %s", line) }
 
 	paragraph("**%s** %s", plain(string(record.Status)), plain(task.ClipText(record.Goal, 500)))
 	if record.Message != "" {
@@ -56,19 +56,46 @@ func (r *reporter) details(record task.Record, pending []task.Request) string {
 		paragraph("Evidence: %s", plain(task.ClipText(strings.Join(evidence, ", "), 1000)))
 	}
 	for _, request := range pending {
-		paragraph("**%s** Answer by %s. The `status` query shows everything that an approval covers.", plain(request.Question), request.Deadline.Format(time.RFC3339))
-		if shown := request.Shown; shown.Operation != "" {
-			code(shown.Operation + " " + shown.Args.Clip(1000).String())
-		} else if len(shown.Rows) > 0 {
-			code(fmt.Sprintf("%d writes, total %s", len(shown.Rows), task.ValueOf(shown.Total)))
+		paragraph("**%s** It waits for %s until %s.", plain(request.Question), plain(whoMayAnswer(request)), request.Deadline.Format("2006-01-02 15:04 MST"))
+		// Paragraphs wrap, where code would be cut off.
+		const mostRows, mostBytes = 20, 8 << 10
+		request.Shown.Goal = ""
+		rows := request.Shown.Rows
+		lines := slices.Concat(wording.Request(request), wording.Table(rows[:min(len(rows), mostRows)], request.Shown.Describe))
+		pages := append(wording.Pages(lines, mostBytes), "")
+		for line := range strings.Lines(pages[0]) {
+			fmt.Fprintf(&out, "- %s\n", plain(line))
 		}
-		code(r.answerCommand(request))
+		if paragraph(""); len(pages) > 2 || len(rows) > mostRows {
+			paragraph("That is only the start. The `status` query shows everything that an approval covers.")
+		}
+		paragraph("%s", commandBlock(r.answerCommand(request)))
 	}
 	if r.final != nil && record.NextAction != "" {
-		paragraph("Next:")
-		code(string(record.NextAction))
+		paragraph("Next:\n\n%s", commandBlock(string(record.NextAction)))
 	}
 	return out.String()
+}
+
+func whoMayAnswer(request task.Request) string {
+	return cmp.Or(strings.Join(request.By, " or "), "anyone")
+}
+
+// commandBlock gives each flag a line, so that none is cut off. An indented block is code whatever it holds.
+func commandBlock(command string) string {
+	var out strings.Builder
+	quoted, escaped := false, false
+	for i, c := range command {
+		switch {
+		case c == '\'' && !escaped:
+			quoted = !quoted
+		case !quoted && strings.HasPrefix(command[i:], "--") && strings.HasSuffix(command[:i], " "):
+			out.WriteString("\\\n      ")
+		}
+		escaped = c == '\\' && !quoted
+		out.WriteRune(c)
+	}
+	return "    " + out.String()
 }
 
 // plain makes text one line that Markdown shows as it is.

@@ -7,6 +7,8 @@
 package workflows
 
 import (
+	"fmt"
+
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
@@ -22,6 +24,7 @@ import (
 func Register(w worker.WorkflowRegistry) {
 	w.RegisterWorkflowWithOptions(AgentTask, workflow.RegisterOptions{Name: task.WorkflowType})
 	w.RegisterWorkflowWithOptions(Operator, workflow.RegisterOptions{Name: task.OperatorWorkflowType})
+	w.RegisterWorkflowWithOptions(inboxEntry, workflow.RegisterOptions{Name: task.InboxWorkflowType})
 	w.RegisterWorkflowWithOptions(auditWorkflow, workflow.RegisterOptions{Name: task.AuditWorkflowType})
 	w.RegisterWorkflowWithOptions(auditData, workflow.RegisterOptions{Name: wire.AuditDataWorkflowType})
 }
@@ -61,5 +64,15 @@ func AgentTask(outer workflow.Context, input converter.RawValue) (task.Record, e
 
 // Operator runs one command on the ledger, for a client that cannot reach it.
 func Operator(ctx workflow.Context, request task.OperatorRequest) (task.OperatorReply, error) {
-	return executeLocally(ctx, wire.Operate, wire.OperateInput{OperatorRequest: request})
+	in := wire.OperateInput{OperatorRequest: request}
+	if request.Command == task.CommandPreview {
+		return executeWithRetries(ctx, wire.Preview, in, "make the task's reads, and send nothing", task.PreviewTime)
+	}
+	return executeLocally(ctx, wire.Operate, in)
+}
+
+// inboxEntry runs until the worker that closes its task's last dead letter ends it.
+func inboxEntry(ctx workflow.Context, entry task.InboxEntry) error {
+	workflow.SetCurrentDetails(ctx, fmt.Sprintf("Task **%s** ended **%s**. %s\n\n%s", plain(entry.TaskID), plain(string(entry.Status)), plain(entry.Message), commandBlock(string(entry.NextAction))))
+	return workflow.Await(ctx, never)
 }

@@ -49,6 +49,8 @@ type Command struct {
 	RejectedExitCodes []int `json:"rejected_exit_codes,omitempty"`
 	// AlreadyIf is an expression over reply that is true when a write found nothing to do.
 	AlreadyIf string `json:"already_if,omitempty"`
+	// Describe is a template over args that tells an approver what a write does.
+	Describe string `json:"describe,omitempty"`
 	// Verify reads a write back. Without it, every step needs a verify of its own.
 	Verify *task.Check `json:"verify,omitempty"`
 }
@@ -121,7 +123,7 @@ func (p program) addTo(c *connector.Connection) error {
 	if p.ReadOnly {
 		connector.AddRead(c, p.name, connector.Read[commandArgs]{Summary: summary, Schema: p.schema(), Read: p.read})
 	} else {
-		connector.AddGenericWrite(c, p.name, connector.Write[commandArgs]{Summary: summary, Schema: p.schema(), Send: p.send}, p.Verify)
+		connector.AddGenericWrite(c, p.name, connector.Write[commandArgs]{Summary: summary, Describe: p.Describe, Schema: p.schema(), Send: p.send}, p.Verify)
 	}
 	return nil
 }

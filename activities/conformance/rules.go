@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/readback/readback/task"
@@ -54,6 +55,17 @@ func matchedAfter(b bench) error {
 	}
 	if tr.Observe(b.t.Context()).Ref == "" {
 		return errors.New("what was found has no Ref, so the record would have no evidence")
+	}
+	observed, _ := tr.Observe(b.t.Context()).Observed.Fields()
+	for name := range observed {
+		if len(b.op.Observes) > 0 && !slices.Contains(b.op.Observes, name) {
+			return fmt.Errorf("it observes %s, which Observes lacks, so no task could use that field", name)
+		}
+	}
+	if b.op.Describe != "" {
+		if _, err := (task.Scope{Args: tr.Write.Args}).Render(b.op.Describe); err != nil {
+			return fmt.Errorf("its Describe does not fit the arguments: %w", err)
+		}
 	}
 	// An effect that is found both by its Ref and by its key is still one effect.
 	tr.Write.Search = true

@@ -64,7 +64,12 @@ type Limits struct {
 // or the like readback:"statement", and no task can build it from a template.
 type Write[A any] struct {
 	Summary string
-	Traits  task.Traits
+	// Describe is a template over args that tells an approver what the write does, as in
+	// "Refund ${money(args.amount, args.currency)}". Arguments that it leaves out are shown beside it.
+	Describe string
+	// Observes names every field that the verifier's State can have, so that a task which mistypes one is invalid.
+	Observes []string
+	Traits   task.Traits
 	// Send makes at most one request that can have an effect, and classes the
 	// reply. It must not retry. A reply without a class is unknown.
 	Send func(ctx context.Context, request Request[A]) task.Reply
@@ -102,8 +107,10 @@ type Request[A any] struct {
 // Read defines a read whose arguments decode into A, as in [Write].
 type Read[A any] struct {
 	Summary string
-	Read    evidence.Reader[A]
-	Schema  task.Value
+	// Observes is as in [Write].
+	Observes []string
+	Read     evidence.Reader[A]
+	Schema   task.Value
 	// Canonical is for arguments that can be spelled in several ways.
 	Canonical Canonical[A]
 
@@ -142,7 +149,7 @@ func AddRead[A any](c *Connection, name string, read Read[A]) {
 	if read.Read == nil {
 		c.fail(name, errors.New("Read is nil"))
 	}
-	op := addOperation[A](c, name, task.Operation{Kind: task.KindRead, Summary: read.Summary, Schema: read.Schema})
+	op := addOperation[A](c, name, task.Operation{Kind: task.KindRead, Summary: read.Summary, Observes: read.Observes, Schema: read.Schema})
 	op.escape, op.canonical = read.Escape, read.Canonical.untyped()
 	op.plan = func(raw task.Value) (Plan, error) {
 		_, err := decodeArgs[A](raw)
@@ -190,8 +197,11 @@ func addWrite[A any](c *Connection, name string, write Write[A]) *Operation {
 	if write.Traits.Money && write.Amount == nil {
 		c.fail(name, errors.New("a write that moves money needs Amount"))
 	}
+	if err := CheckDeclared(nil, map[string]task.Value{"describe": task.ValueOf(write.Describe)}, "args"); err != nil {
+		c.fail(name, err)
+	}
 	write.Traits.Money = write.Amount != nil
-	op := addOperation[A](c, name, task.Operation{Kind: task.KindWrite, Summary: write.Summary, Schema: write.Schema, Traits: write.Traits})
+	op := addOperation[A](c, name, task.Operation{Kind: task.KindWrite, Summary: write.Summary, Describe: write.Describe, Observes: write.Observes, Schema: write.Schema, Traits: write.Traits})
 	op.plan = func(raw task.Value) (Plan, error) {
 		args, err := decodeArgs[A](raw)
 		if err != nil {

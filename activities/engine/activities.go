@@ -27,6 +27,9 @@ type Options struct {
 	Registry *connector.Registry
 	Ledger   *ledger.Ledger
 	Policy   task.Policy
+	// Named are the tasks that can be started by name. NamedOnly refuses every other.
+	Named     task.Named
+	NamedOnly bool
 	// Approvers maps the names in a gate's by to what can prove them.
 	Approvers map[string]Approver
 	Breaker   Breaker
@@ -38,7 +41,7 @@ type Options struct {
 	Models *model.Set
 	// SearchAttributes says that the namespace has Readback's search attributes.
 	SearchAttributes bool
-	// Temporal is asked whether a task that the ledger lacks has run before. It may be nil.
+	// Temporal is asked whether a task that the ledger lacks has run before, and is told of dead letters. It may be nil.
 	Temporal client.Client
 }
 
@@ -105,6 +108,7 @@ func (a *Activities) Register(w worker.ActivityRegistry) {
 	register(a, w, wire.PlanLoop, a.planLoop)
 	register(a, w, wire.ListItems, a.listItems)
 	register(a, w, wire.Operate, a.operate)
+	register(a, w, wire.Preview, a.preview)
 	register(a, w, wire.Stash, a.stash)
 	register(a, w, wire.Fetch, a.fetch)
 

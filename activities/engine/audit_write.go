@@ -68,6 +68,9 @@ func (b *auditBatch) auditWrite(ctx context.Context, s *ledger.Subject) (task.Au
 		entry, err = b.conclude(tx, s.N, t, w, entry, finding)
 		return err
 	})
+	if err == nil && entry.DeadLetter != "" {
+		err = b.syncInbox(ctx, t.Ref)
+	}
 	return entry, err
 }
 
@@ -131,6 +134,7 @@ func (b *auditBatch) conclude(tx *ledger.Tx, n int, before *ledger.Task, w *ledg
 		return entry, err
 	}
 	if letter := auditLetter(t, w, entry, tx.Now()); letter != nil {
+		letter.Args, letter.TargetKey = b.shownArgs(w), w.VendorKey()
 		entry.DeadLetter = letter.ID
 		// One that a person has closed stays closed.
 		known, err := found(tx.Letter(t.Namespace, letter.ID))

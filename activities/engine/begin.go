@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"unicode"
 
@@ -45,6 +46,9 @@ func (a *Activities) begin(ctx context.Context, c caller, in wire.BeginInput) (w
 		record.StartedAt, record.EndedAt = a.now(), a.now()
 		a.options.Observer.Ended(ctx, record)
 		o.out, err = wire.Begun{Closed: &record}, nil
+		if record.NeedsHuman = in.Unwatched && storable(c.ID); record.NeedsHuman {
+			err = a.reportInvalid(ctx, c, record)
+		}
 	}
 	o.out.Ledger, o.out.Engine, o.out.SearchAttributes = a.ledger.ID(), in.Engine, a.options.SearchAttributes
 	return o.out, err
@@ -58,7 +62,11 @@ type opening struct {
 	// document is the input without its resume. It is empty if it holds no contract.
 	document task.Task
 	resume   *task.Resume
-	out      wire.Begun
+	// asked is the input, if it names one of the worker's tasks. document is then that task.
+	asked task.Task
+	out   wire.Begun
+	// givenUp names the writes of the rows that the input has corrected.
+	givenUp []string
 }
 
 func (o *opening) decode() error {
@@ -72,7 +80,11 @@ func (o *opening) decode() error {
 	if len(problems) == 0 {
 		problems = document.Validate(o.registry)
 	}
-	if document.ID != "" && document.ID != o.ID {
+	if len(problems) == 0 {
+		document, problems = o.resolveName(document)
+	}
+	// Each firing of a schedule has an ID of its own, and is a task of its own.
+	if document.ID != "" && document.ID != o.ID && !o.in.Scheduled {
 		problems = append(problems, task.Problem{Field: "id", Message: fmt.Sprintf("is %q, and the workflow ID is %q", document.ID, o.ID), Suggestion: "make them equal, or leave id out"})
 	}
 	o.document, o.resume = document, document.Resume
@@ -84,6 +96,37 @@ func (o *opening) decode() error {
 		return invalid{task.CodeInvalidResume, problems}
 	}
 	return invalid{task.CodeInvalidTask, problems}
+}
+
+func (o *opening) resolveName(document task.Task) (_ task.Task, problems task.Problems) {
+	if document.Use == "" {
+		if o.options.NamedOnly && len(document.Steps)+len(document.Accept) > 0 {
+			problems = task.Problems{{Field: "use", Message: "is required, because this worker runs only its own tasks", Suggestion: "it has " + strings.Join(task.SortedKeys(o.options.Named), ", ")}}
+		}
+		return document, problems
+	}
+	o.asked = document
+	if document, problems = o.options.Named.Resolve(document); len(problems) == 0 {
+		problems = document.Validate(o.registry)
+	}
+	return document, problems
+}
+
+// keepDefinition gives a named task that starts again the definition that it first had, with the inputs that it is given now.
+func (o *opening) keepDefinition(t *ledger.Task, pinned task.Task) error {
+	if o.asked.Use == "" || o.asked.Use != t.Use {
+		return nil
+	}
+	given := maps.Clone(o.asked.Inputs)
+	maps.DeleteFunc(given, func(name string, _ task.Value) bool { _, known := pinned.Inputs[name]; return !known })
+	document, problems := pinned.WithInputs(given)
+	if o.document = document; len(problems) == 0 {
+		problems = document.Validate(o.registry)
+	}
+	if len(problems) > 0 {
+		return invalid{task.CodeInvalidTask, problems}
+	}
+	return nil
 }
 
 func (o *opening) hasContract() bool {
@@ -102,7 +145,10 @@ func (o *opening) open(tx *ledger.Tx) error {
 	if err != nil {
 		return err
 	}
-	o.out.Again = true
+	if err := o.keepDefinition(t, *contract); err != nil {
+		return err
+	}
+	o.out.Again, o.out.LastEnding = true, t.LastEnding
 	o.out.Continued = o.in.Handover != "" && o.in.Handover == t.Handover && (t.Run == o.in.Previous || t.Run == o.run)
 	if !o.out.Continued {
 		if err := o.reopen(tx, t, contract); err != nil || o.out.Closed != nil {
@@ -131,7 +177,7 @@ func (o *opening) create(tx *ledger.Tx) error {
 	if o.resume != nil || !o.hasContract() {
 		return invalidf(task.CodeInvalidResume, "resume", "the ledger holds no task %q in namespace %s", o.ID, o.Namespace)
 	}
-	t := &ledger.Task{Ref: o.Ref, Status: task.StatusRunning, StartedAt: tx.Now(), Budget: o.document.Budget, Run: o.run}
+	t := &ledger.Task{Ref: o.Ref, Status: task.StatusRunning, StartedAt: tx.Now(), Budget: o.document.Budget, Run: o.run, Use: o.asked.Use}
 	o.describe(t, o.document)
 	if err := tx.AddTask(t); err != nil {
 		return err

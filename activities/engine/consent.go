@@ -26,9 +26,7 @@ func (c *claim) checkConsent(tx *ledger.Tx, t *ledger.Task, policy []task.Gate) 
 	}
 	var row ledger.Row
 	if c.LoopGate != nil {
-		gate := *c.LoopGate
-		gate.Question, gate.Show = "", task.Value{} // They are about the whole list.
-		needs = append(needs, wire.Need{ID: wire.NeedLoop, Gate: gate})
+		needs = append(needs, wire.Need{ID: wire.NeedLoop, Gate: bare(*c.LoopGate)}) // Its templates are about the whole list.
 		shown, err := found(ledger.RowOf(c.Key.Step).Get(tx, t.Ref))
 		if err != nil {
 			return err
@@ -49,7 +47,7 @@ func (c *claim) checkConsent(tx *ledger.Tx, t *ledger.Task, policy []task.Gate) 
 		return need.MetBy(c.Grants, covers) || shown && need.MetBy(c.Grants, row.Rows)
 	})
 	if len(needs) > 0 {
-		return refusal{wire.Refusal{Needs: needs}}
+		return refusal{wire.Refusal{Needs: needs, Describe: c.op.Describe}}
 	}
 	return nil
 }

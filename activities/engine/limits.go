@@ -37,15 +37,25 @@ func (r ruling) checkLimits(tx *ledger.Tx, w *ledger.Write) (gates []task.Gate, 
 		if slices.ContainsFunc(uses, func(use ledger.Use) bool { return use.VendorKey == w.VendorKey() }) {
 			continue // A resend has its room already.
 		}
-		switch excess := l.excess(uses, w.Money); {
-		case excess == "":
-		case l.rule.Approve == nil:
-			return nil, refuse(task.StatusBlocked, task.CodePolicy, "%s", explained(l.rule, "the worker's policy allows "+l.allowance()+"; "+excess))
-		default:
-			gates = append(gates, l.gate())
+		if gate, err := l.admit(uses, w.Money); err != nil {
+			return nil, err
+		} else if gate != nil {
+			gates = append(gates, *gate)
 		}
 	}
 	return gates, nil
+}
+
+// admit refuses one more write that does not fit, or gives the gate that it must pass for that.
+func (l limit) admit(uses []ledger.Use, more task.Money) (gate *task.Gate, err error) {
+	switch excess := l.excess(uses, more); {
+	case excess == "":
+	case l.rule.Approve == nil:
+		err = refuse(task.StatusBlocked, task.CodePolicy, "%s", explained(l.rule, "the worker's policy allows "+l.allowance()+"; "+excess))
+	default:
+		gate = new(l.gate())
+	}
+	return gate, err
 }
 
 // count puts a claimed write on its limits' counters, unless it shares another's effect.

@@ -27,26 +27,36 @@ func (a *Activities) planLoop(ctx context.Context, c caller, in wire.PlanInput) 
 		err = a.update(ctx, c, p.storeRows)
 	}
 	if stop, ok := errors.AsType[*wire.Stop](err); ok {
-		return wire.Plan{Stop: stop, Items: len(p.items)}, nil
+		return wire.Plan{Stop: stop, Items: len(p.items), Unsendable: p.out.Unsendable}, nil
 	}
 	return p.out, err
 }
 
-// freeze returns the list that the loop first had. Only a changed contract makes a new one.
-func (a *Activities) freeze(ctx context.Context, c caller, loop task.Step, scope task.Scope) ([]wire.LoopItem, error) {
+// sourceOf is a digest of what in the contract decides a loop's list.
+func sourceOf(loop task.Step, scope task.Scope) string {
 	templates := task.ValueOf([]task.Value{loop.ForEach, task.ValueOf(loop.ItemKey)})
-	source := task.ValueOf([]task.Value{templates, task.ValueOf(scope.Only(task.UsesOf(templates)).Inputs)}).Digest()
-	var list *ledger.List
-	err := a.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
-		list, err = found(ledger.ListOf(loop.ID).Get(tx, c.Ref))
+	return task.ValueOf([]task.Value{templates, task.ValueOf(scope.Only(task.UsesOf(templates)).Inputs)}).Digest()
+}
+
+// frozenList is the list that the loop first had, or nil if it has none or the contract has changed it.
+func (a *Activities) frozenList(ctx context.Context, ref ledger.Ref, loop task.Step, scope task.Scope) (frozen *ledger.List, err error) {
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+		list, err := found(ledger.ListOf(loop.ID).Get(tx, ref))
+		if list != nil && list.Source == sourceOf(loop, scope) {
+			frozen = list
+		}
 		return err
 	})
-	if err != nil {
-		return nil, err
+	return frozen, err
+}
+
+// freeze returns the loop's items, and stores them unless it has a frozen list.
+func (a *Activities) freeze(ctx context.Context, c caller, loop task.Step, scope task.Scope) ([]wire.LoopItem, error) {
+	list, err := a.frozenList(ctx, c.Ref, loop, scope)
+	if err != nil || list != nil {
+		return cmp.Or(list, new(ledger.List)).Items, err
 	}
-	if list != nil && list.Source == source {
-		return list.Items, nil
-	}
+	source := sourceOf(loop, scope)
 	items, wrong := itemsOf(loop, scope)
 	if wrong != nil {
 		return nil, wire.Stopf(task.StatusFailed, task.CodeInvalidItems, "%v", wrong)

@@ -25,7 +25,9 @@ type planner struct {
 	more map[string]int64
 	// covered has the digest of each write that a row shows, by its name. It is empty for a template.
 	covered map[string]string
-	out     wire.Plan
+	// unsendable counts the writes whose arguments are wrong, of which out names the first.
+	unsendable int
+	out        wire.Plan
 }
 
 func (p *planner) plan(ctx context.Context, tx *ledger.Tx, c caller) error {
@@ -33,7 +35,7 @@ func (p *planner) plan(ctx context.Context, tx *ledger.Tx, c caller) error {
 	if err != nil {
 		return err
 	}
-	p.more, p.out = map[string]int64{}, wire.Plan{Items: len(p.items), Shown: task.Shown{Total: map[string]int64{}}}
+	p.more, p.out = map[string]int64{}, wire.Plan{Items: len(p.items), Describe: map[string]string{}, Shown: task.Shown{Total: map[string]int64{}}}
 	if p.covered = map[string]string{}; p.loop.Approve != nil {
 		p.out.Needs = []wire.Need{{ID: wire.NeedLoop, Gate: *p.loop.Approve}}
 	}
@@ -56,6 +58,13 @@ func (p *planner) plan(ctx context.Context, tx *ledger.Tx, c caller) error {
 			}
 		}
 	}
+	if p.unsendable > 0 {
+		first, others := p.out.Unsendable[0], ""
+		if p.unsendable > 1 {
+			others = fmt.Sprintf(" (one of %d writes that cannot be sent)", p.unsendable)
+		}
+		return wire.Stopf(task.StatusFailed, task.CodeInvalidArguments, "%s: %s%s; no more items were started", first.Step, first.Message, others)
+	}
 	if stop := overBudget(t, p.more); stop != nil {
 		return stop
 	}
@@ -71,7 +80,9 @@ func (p *planner) classify() {
 		switch op, _ := p.registry.Operation(step.Action); {
 		case step.Kind() != task.KindWrite:
 		case !p.local(task.UsesOf(step.With)):
-			p.out.Exact = append(p.out.Exact, step.ID)
+			if p.out.Exact = append(p.out.Exact, step.ID); op.Describe != "" && p.loop.Approve != nil {
+				p.out.Describe[op.Name] = op.Describe
+			}
 		case op.Traits.Money:
 			p.out.Apart = append(p.out.Apart, step.ID)
 			p.unresolved("%s moves an amount that is not in the total, so each one is asked about when it is known", step.ID)
@@ -122,7 +133,11 @@ func (p *planner) add(ctx context.Context, item wire.LoopItem, step task.Step, c
 		}
 		// With an if that is yet to be decided, the write may never be wanted.
 		if wrong != nil && p.loop.OnItemFailure != task.OnItemFailureContinue && step.If == "" {
-			return wire.Stopf(task.StatusFailed, task.CodeInvalidArguments, "%s: %v; no more items were started", name, wrong)
+			const most = 500
+			if p.unsendable++; p.unsendable <= most {
+				p.out.Unsendable = append(p.out.Unsendable, task.StoppedRow{Step: name, Code: task.CodeInvalidArguments, Message: task.ClipText(wrong.Error(), 300)})
+			}
+			return nil
 		} else if wrong != nil {
 			p.unresolved("%s cannot be sent: %v", name, wrong)
 			return nil
@@ -171,8 +186,7 @@ func (p *planner) addPolicyGates(ctx context.Context, spec wire.Spec, row *task.
 	}
 	scope := task.Scope{Args: spec.Args}
 	for _, gate := range ruling.gates {
-		need, bare := policyNeed(gate), gate
-		bare.Question, bare.Show = "", task.Value{}
+		need := policyNeed(gate)
 		if len(task.UsesOf(task.ValueOf(gate.Question), gate.Show)) > 0 {
 			question, wrongQuestion := scope.Render(gate.Question)
 			show, wrongShow := scope.Resolve(gate.Show)
@@ -183,10 +197,10 @@ func (p *planner) addPolicyGates(ctx context.Context, spec wire.Spec, row *task.
 			if row.Question = strings.TrimSpace(row.Question + " " + question); !row.More.IsZero() && !show.IsZero() {
 				show = task.ValueOf([]task.Value{row.More, show})
 			}
-			row.More, need.Gate = cmp.Or(show.Mask(ruling.op.Hide), row.More), bare
+			row.More, need.Gate = cmp.Or(show.Mask(ruling.op.Hide), row.More), bare(gate)
 		}
 		if !slices.ContainsFunc(p.out.Needs, func(other wire.Need) bool { return other.ID == need.ID }) {
-			p.out.Needs, p.out.Gates = append(p.out.Needs, need), append(p.out.Gates, bare)
+			p.out.Needs, p.out.Gates = append(p.out.Needs, need), append(p.out.Gates, bare(gate))
 		}
 	}
 }

@@ -30,6 +30,9 @@ func (a *Activities) operate(ctx context.Context, c caller, in wire.OperateInput
 			return err
 		})
 	}
+	if err == nil && in.Command == task.CommandCloseLetter {
+		err = a.syncInbox(ctx, ledger.Ref{Namespace: c.Namespace, ID: reply.Letters[0].TaskID})
+	}
 	if errors.Is(err, ledger.ErrNotFound) {
 		err = temporal.NewNonRetryableApplicationError(fmt.Sprintf("the ledger has nothing named %q", in.ID), task.ErrorNotFound, nil)
 	}
@@ -51,7 +54,7 @@ func (a *Activities) command(tx *ledger.Tx, namespace string, request task.Opera
 		letters, err = tx.Letters(namespace, request.All, task.MaxLetters)
 		for _, letter := range letters {
 			letter.Expected, letter.Observed, letter.Diff, letter.Sends = task.Value{}, task.Value{}, []task.Difference{}, []task.Send{}
-			letter.Message = task.ClipText(letter.Message, 300)
+			letter.Message, letter.Args, letter.Rows = task.ClipText(letter.Message, 300), task.Value{}, nil
 			reply.Letters = append(reply.Letters, *letter)
 		}
 	case task.CommandShowLetter, task.CommandCloseLetter:

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
@@ -19,7 +17,7 @@ func (a *Activities) read(ctx context.Context, c caller, in wire.ReadInput) (out
 	} else if failed != nil {
 		return wire.Reading{Finding: *failed, Hopeless: true}, nil
 	}
-	question := task.ValueOf([]string{in.Operation, in.Args.Digest(), in.Expect}).Digest()
+	question := questionOf(in)
 	if in.Keep {
 		if kept, err := a.keptResult(ctx, c, in, question); err != nil {
 			return out, err
@@ -41,6 +39,11 @@ func (a *Activities) read(ctx context.Context, c caller, in wire.ReadInput) (out
 	}
 	out.Finding, out.Stored = a.forHistory(in.Operation, out.Finding)
 	return out, err
+}
+
+// questionOf is the same for two reads that ask the same.
+func questionOf(in wire.ReadInput) string {
+	return task.ValueOf([]string{in.Operation, in.Args.Digest(), in.Expect}).Digest()
 }
 
 // resolveArgs turns a read's With, if it has one, into its Args. The finding says why it cannot.
@@ -114,43 +117,4 @@ func (a *Activities) evaluate(ctx context.Context, c caller, in wire.EvaluateInp
 		err = hold(ctx, a, c, &out.Value, &out.Held)
 	}
 	return out, err
-}
-
-// hydrate fills in the results that the workflow left in the ledger. The scope
-// comes from [task.Scope.Only], so all of them are in Steps.
-func (a *Activities) hydrate(ctx context.Context, ref ledger.Ref, scope task.Scope) (task.Scope, error) {
-	if len(scope.Steps) == 0 {
-		return scope, nil
-	}
-	scope.Steps = maps.Clone(scope.Steps)
-	err := a.ledger.View(ctx, func(tx *ledger.Tx) error {
-		for id, result := range scope.Steps {
-			if result.Stored == "" {
-				continue
-			}
-			stored, err := storedResult(tx, ref, result.Stored)
-			if err != nil {
-				return err
-			}
-			scope.Steps[id] = task.Result{Observed: stored.Finding.Observed, Ref: stored.Finding.Ref, Version: stored.Finding.Version, Output: stored.Output}
-		}
-		return nil
-	})
-	return scope, err
-}
-
-// storedResult is empty for a step that left none, so that expressions over it fail by name.
-func storedResult(tx *ledger.Tx, ref ledger.Ref, step string) (ledger.Result, error) {
-	w, err := found(tx.LatestWrite(ref, step))
-	if err != nil {
-		return ledger.Result{}, err
-	}
-	if w != nil && w.Proof != nil {
-		return ledger.Result{Finding: *cmp.Or(w.Seen, w.Proof)}, nil
-	}
-	result, err := found(ledger.ResultOf(step).Get(tx, ref))
-	if result == nil {
-		return ledger.Result{}, err
-	}
-	return *result, nil
 }

@@ -99,7 +99,11 @@ func (o *opening) repin(tx *ledger.Tx, t *ledger.Task, pinned *task.Task) error 
 		claimed[i] = wire.Root(name)
 	}
 	slices.Sort(claimed)
-	if problems := o.document.ChangesFrom(*pinned, slices.Compact(claimed)); len(problems) > 0 {
+	corrected, err := o.correctRows(tx, *pinned)
+	if err != nil {
+		return err
+	}
+	if problems := o.document.ChangesBesidesRows(*pinned, slices.Compact(claimed), corrected); len(problems) > 0 {
 		return invalid{task.CodeContractChanged, problems}
 	}
 	// A file whose budget is as it was leaves alone what a resume has raised.
@@ -110,6 +114,6 @@ func (o *opening) repin(tx *ledger.Tx, t *ledger.Task, pinned *task.Task) error 
 		}
 		t.Budget = o.document.Budget
 	}
-	*pinned = o.document
+	*pinned, t.Use = o.document, o.asked.Use
 	return ledger.Contract.Put(tx, o.Ref, o.document)
 }

@@ -46,6 +46,9 @@ func (a *Activities) save(ctx context.Context, c caller, in wire.SaveInput) (sav
 	if err == nil && ended {
 		a.options.Observer.Ended(ctx, in.Record)
 	}
+	if err == nil && !in.Record.Status.Open() {
+		err = a.syncInbox(ctx, c.Ref)
+	}
 	return saved, err
 }
 
@@ -58,6 +61,9 @@ func (a *Activities) saveRecord(tx *ledger.Tx, c caller, t *ledger.Task, in wire
 		return err
 	}
 
+	if t.LastEnding = nil; record.NeedsHuman {
+		t.LastEnding = &wire.Stop{Outcome: task.Outcome{Status: record.Status, Code: record.Code}, Step: in.Culprit}
+	}
 	if err := tx.ForgetParcels(c.Ref, ""); err != nil {
 		return err
 	}
@@ -94,6 +100,12 @@ func letterOf(record task.Record, culprit string, w *ledger.Write) *task.DeadLet
 		TaskID: record.TaskID, Outcome: record.Outcome, NextAction: record.NextAction, OpenedAt: record.EndedAt,
 		Step: culprit, Operation: step.Operation, IdempotencyKey: step.IdempotencyKey, Expected: step.Expected, Observed: step.Observed,
 		Diff: append([]task.Difference{}, step.Diff...), Copies: step.Copies, Sends: sendsOf(w), Cause: task.CauseNeverHappened,
+	}
+	letter.Args, letter.TargetKey = step.Args, step.TargetKey
+	for _, row := range record.Steps {
+		if row.State == task.StepStopped && row.Message != "" && wire.Item(row.ID) != "" {
+			letter.Rows = append(letter.Rows, task.StoppedRow{Step: row.ID, Code: row.Code, Message: row.Message, Args: row.Args})
+		}
 	}
 	stands := w != nil && w.Stands()
 	switch verdict := step.Verification; {

@@ -82,7 +82,15 @@ func (a *Activities) stateOf(t *ledger.Task, w *ledger.Write) wire.State {
 	if w.Adopted != nil {
 		state.AdoptedFrom = w.Adopted.Key.String()
 	}
+	if finding.Verdict != task.VerdictMatched && w.Tally().Sends > 0 {
+		state.Args, state.TargetKey = a.shownArgs(w), w.VendorKey()
+	}
 	return state
+}
+
+func (a *Activities) shownArgs(w *ledger.Write) task.Value {
+	op, _ := a.registry.Operation(w.Operation)
+	return w.Args.Mask(op.Hide).Clip(wire.MaxShown / 2)
 }
 
 // forHistory shortens a finding, and reports whether Observed lost anything.

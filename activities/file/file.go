@@ -25,14 +25,15 @@ func New(name string, config Config) *connector.Connection {
 	files := readside.Reader(config)
 	c := &connector.Connection{Name: name, Identity: connector.IdentityOf("files", realRoot(config.Root)), Check: files.Check}
 	connector.AddWrite(c, "write", connector.Write[readside.Write]{
-		Summary:   "Create a file, or replace its text.",
+		Summary:  "Create a file, or replace its text.",
+		Describe: "Write the file ${args.path}", Observes: readside.Fields(),
 		Traits:    task.Traits{Sets: true},
 		Target:    func(args readside.Write) string { return args.Clean() },
 		Send:      config.send,
 		Canonical: tree.ByCleanPath(func(args *readside.Write) *readside.FilePath { return &args.FilePath }),
 	}, files.VerifyWrite)
 	connector.AddRead(c, "read", connector.Read[readside.FilePath]{
-		Summary: "Read a text file.", Read: files.Read, Canonical: tree.ByCleanPath(func(args *readside.FilePath) *readside.FilePath { return args }),
+		Summary: "Read a text file.", Observes: append(readside.Fields(), "content"), Read: files.Read, Canonical: tree.ByCleanPath(func(args *readside.FilePath) *readside.FilePath { return args }),
 	})
 	tree.AddReads(c, files)
 	return c

@@ -65,7 +65,7 @@ func (h httpCall) add(c *connector.Connection, name string) error {
 		return err
 	}
 	connector.AddGenericWrite(c, name, connector.Write[connector.DeclaredArgs]{
-		Summary: h.Summary, Schema: h.Schema, Traits: declared.Traits(), Send: h.send, Canonical: canonical, Plan: h.target,
+		Summary: h.Summary, Describe: h.Describe, Schema: h.Schema, Traits: declared.Traits(), Send: h.send, Canonical: canonical, Plan: h.target,
 		Around: func(ctx context.Context, l connector.Lookup, check func(connector.Lookup) task.Finding) task.Finding {
 			return h.observe(ctx, l, func(l connector.Lookup) task.Finding { return declared.Observe(ctx, l, check) })
 		},

@@ -40,11 +40,12 @@ type forge struct {
 }
 
 type giteaObject struct {
-	ID, Number                                   int
-	SHA, Title, Body, State, Content, Permission string
-	Merged                                       bool
-	Commit                                       struct{ ID, SHA string }
-	Labels                                       []struct{ Name string }
+	ID, Number                          int
+	SHA, Title, Body, State, Permission string
+	Content                             any
+	Merged                              bool
+	Commit                              struct{ ID, SHA string }
+	Labels                              []struct{ Name string }
 }
 
 func (f *forge) call(t *testing.T, method, path string, body object) (got giteaObject) {
@@ -79,6 +80,7 @@ func (f *forge) fixtures(t *testing.T) map[string]conformance.Fixture {
 	}
 	label := f.call(t, http.MethodPost, "/labels", object{"name": "first", "color": "#000000"}).ID
 	issue := func(t *testing.T) int { return f.AddIssue(t, f.repo["repo"].(string)) }
+	head, sha := f.branch(t)
 	open, member := issue(t), f.AddUser(t)
 	f.Call(t, http.MethodPut, f.path+"/collaborators/"+member, object{"permission": "read"}, nil)
 	return map[string]conformance.Fixture{
@@ -114,7 +116,6 @@ func (f *forge) fixtures(t *testing.T) map[string]conformance.Fixture {
 			return write(object{"title": title, "body": text, "head": title, "base": "files"}, object{"base": "main"}, f.count("/issues?type=pulls&q="+title, titled(title, text)))
 		},
 		"merge_pull": func(t *testing.T, _ string) conformance.Case {
-			head, sha := f.branch(t)
 			base := giteatest.Name()
 			f.call(t, http.MethodPost, "/branches", object{"new_branch_name": base, "old_ref_name": "main"})
 			n := f.call(t, http.MethodPost, "/pulls", object{"title": "Merge it", "head": head, "base": base}).Number

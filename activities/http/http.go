@@ -54,6 +54,8 @@ type Operation struct {
 	// Encoding is that of the body. Every field below it is for a write.
 	Encoding web.BodyEncoding  `json:"encoding,omitempty"`
 	Headers  map[string]string `json:"headers,omitempty"`
+	// Describe is a template over args that tells an approver what the write does.
+	Describe string `json:"describe,omitempty"`
 	// IfMatch is the version that the write was decided on.
 	IfMatch string `json:"if_match,omitempty"`
 	// Target names what a set overwrites, where its address does not.

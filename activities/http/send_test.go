@@ -155,7 +155,7 @@ func TestHTTPRefusesBadSettings(t *testing.T) {
 		`{method: POST, path: /x, effect: set, body: "${reply.id}"}`:                   "body: cannot use reply",
 		`{method: POST, path: /x, effect: set, rejected_if: "1 + 1"}`:                  "rejected_if: must be true or false",
 		`{method: POST, path: /x, effect: set, poll: {failed_if: "true"}}`:             "poll: needs done_if",
-		`{method: POST, path: /x, effect: set, verify: {read: api.get}}`:               "verify: needs read and expect",
+		`{method: POST, path: /x, effect: set, verify: {read: api.get}}`:               "verify: needs read, and fields or expect",
 		`{method: POST, path: /x, effect: set, verify: {read: api.get, expect: nope}}`: "verify.expect",
 	} {
 		_, err := httpconnector.New("api", bench.FromYAML[httpconnector.Config](t, `{url: "https://api.example", operations: {x: `+operation+`}}`))

@@ -84,7 +84,9 @@ func New(name string, config Config) (*connector.Connection, error) {
 	}
 	c.Check = func(ctx context.Context) error { return errors.Join(out.check(ctx), reader.Check(ctx)) }
 	// It has no traits, and so is never resent: a mail that no search finds may be waiting in a queue.
-	connector.AddWrite(c, "send", connector.Write[readside.Message]{Summary: "Send a mail.", Send: out.send, Canonical: canonical}, reader.Verify)
+	connector.AddWrite(c, "send", connector.Write[readside.Message]{
+		Summary: "Send a mail.", Describe: `Mail "${args.subject}" to ${args.to.join(", ")}`, Observes: readside.Fields(), Send: out.send, Canonical: canonical,
+	}, reader.Verify)
 	return c, c.Err()
 }
 

@@ -53,6 +53,8 @@ type Declaration struct {
 	// deduplicates by it, IdempotencyWindow says for how long.
 	KeyArgument       string        `json:"key_argument,omitempty"`
 	IdempotencyWindow task.Duration `json:"idempotency_window,omitempty"`
+	// Describe is a template over args that tells an approver what the call does.
+	Describe string `json:"describe,omitempty"`
 	// Target is a template that names what a set overwrites.
 	Target string `json:"target,omitempty"`
 	// RejectedIf is true of a result that surely had no effect.

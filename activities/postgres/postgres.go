@@ -48,25 +48,25 @@ func New(name string, config Config) (*connector.Connection, error) {
 		exec.Dedup = keysKept
 	}
 	sets := task.Traits{Sets: true, Dedup: exec.Dedup}
-	row := func(summary string, write rowWrite, alreadySo string) connector.Write[readside.Row] {
+	row := func(summary, verb string, write rowWrite, alreadySo string) connector.Write[readside.Row] {
 		return connector.Write[readside.Row]{
-			Summary: summary, Traits: sets, Target: readside.Row.Ref, Canonical: reader.CanonicalRow,
+			Summary: summary, Describe: verb + " a row of ${args.table}", Traits: sets, Target: readside.Row.Ref, Canonical: reader.CanonicalRow,
 			Send: func(ctx context.Context, r connector.Request[readside.Row]) task.Reply {
 				return writer.sendRow(ctx, r.Key, r.Args, write, alreadySo)
 			},
 		}
 	}
-	connector.AddWrite(c, "insert", row("Add a row, unless one has its key.", insertRow, codeKeyTaken), reader.VerifyUniqueRow)
-	connector.AddWrite(c, "upsert", row("Add a row, or update the one that has its key.", upsertRow, ""), reader.VerifyUniqueRow)
-	connector.AddWrite(c, "update", row("Set columns of one existing row.", updateRow, ""), reader.VerifyRow)
+	connector.AddWrite(c, "insert", row("Add a row, unless one has its key.", "Add", insertRow, codeKeyTaken), reader.VerifyUniqueRow)
+	connector.AddWrite(c, "upsert", row("Add a row, or update the one that has its key.", "Add or change", upsertRow, ""), reader.VerifyUniqueRow)
+	connector.AddWrite(c, "update", row("Set columns of one existing row.", "Change", updateRow, ""), reader.VerifyRow)
 	connector.AddWrite(c, "delete", connector.Write[readside.PostgresKey]{
-		Summary: "Delete one row.", Traits: sets, Target: readside.PostgresKey.Ref, Canonical: reader.CanonicalKey,
+		Summary: "Delete one row.", Describe: "Delete a row of ${args.table}", Traits: sets, Target: readside.PostgresKey.Ref, Canonical: reader.CanonicalKey,
 		Send: func(ctx context.Context, r connector.Request[readside.PostgresKey]) task.Reply {
 			return writer.sendRow(ctx, r.Key, readside.Row{PostgresKey: r.Args}, deleteRow, codeNoRows)
 		},
 	}, reader.VerifyDelete)
 	connector.AddGenericWrite(c, "exec", connector.Write[postgresExec]{Summary: "Run one statement with parameters.", Traits: exec, Send: writer.sendExec}, nil)
-	connector.AddRead(c, "query", connector.Read[readside.Query]{Summary: "Run one query in a read-only transaction.", Read: reader.Query})
+	connector.AddRead(c, "query", connector.Read[readside.Query]{Summary: "Run one query in a read-only transaction.", Observes: []string{"rows", "count"}, Read: reader.Query})
 	return c, nil
 }
 

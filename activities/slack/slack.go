@@ -48,7 +48,8 @@ func New(name string, config Config) *connector.Connection {
 		Limits: connector.Limits{Concurrency: 16, LaneRate: 1, ReadRate: 0.65},
 	}
 	connector.AddWrite(c, "post", connector.Write[readside.Post]{
-		Summary:   "Post a message to a channel or a thread.",
+		Summary:  "Post a message to a channel or a thread.",
+		Describe: "Post a message in ${args.channel}", Observes: readside.MessageFields(),
 		Traits:    task.Traits{Searchable: true},
 		Lane:      func(args readside.Post) string { return args.Channel.Clean() },
 		Canonical: byChannelName(reader, func(args *readside.Post) *readside.Channel { return &args.Channel }),
@@ -58,7 +59,8 @@ func New(name string, config Config) *connector.Connection {
 		},
 	}, reader.VerifyPost)
 	connector.AddWrite(c, "update", connector.Write[readside.Update]{
-		Summary:   "Replace the text and blocks of a message that this app posted.",
+		Summary:  "Replace the text and blocks of a message that this app posted.",
+		Describe: "Change the message ${args.ts} in ${args.channel}", Observes: readside.MessageFields(),
 		Traits:    task.Traits{Sets: true},
 		Target:    readside.Update.Target,
 		Lane:      func(args readside.Update) string { return args.Channel.Clean() },
@@ -69,7 +71,8 @@ func New(name string, config Config) *connector.Connection {
 		},
 	}, reader.VerifyUpdate)
 	connector.AddWrite(c, "delete", connector.Write[readside.MessageID]{
-		Summary:   "Delete a message that this app posted.",
+		Summary:  "Delete a message that this app posted.",
+		Describe: "Delete the message ${args.ts} in ${args.channel}", Observes: []string{"channel", "ts", "deleted"},
 		Traits:    task.Traits{Sets: true},
 		Target:    readside.MessageID.Target,
 		Lane:      func(args readside.MessageID) string { return args.Channel.Clean() },
@@ -104,11 +107,11 @@ func New(name string, config Config) *connector.Connection {
 		},
 	}, reader.VerifyAnswered)
 	connector.AddRead(c, "get_message", connector.Read[readside.MessageID]{
-		Summary: "Read one message.", Read: reader.GetMessage,
+		Summary: "Read one message.", Observes: readside.MessageFields(), Read: reader.GetMessage,
 		Canonical: byChannelName(reader, func(args *readside.MessageID) *readside.Channel { return &args.Channel }),
 	})
 	connector.AddRead(c, "list_messages", connector.Read[readside.Query]{
-		Summary: "Count and list the messages of a channel or a thread, by task, text or time.", Read: reader.ListMessages,
+		Summary: "Count and list the messages of a channel or a thread, by task, text or time.", Observes: []string{"channel", "count", "messages"}, Read: reader.ListMessages,
 		Canonical: byChannelName(reader, func(args *readside.Query) *readside.Channel { return &args.Channel }),
 	})
 	return c

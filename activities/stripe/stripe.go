@@ -57,6 +57,7 @@ func New(name string, config Config) *connector.Connection {
 	traits := task.Traits{Dedup: dedup, Searchable: true}
 	connector.AddWrite(c, "charge", connector.Write[readside.Charge]{
 		Summary: "Charge a customer's saved payment method.", Traits: traits, Amount: readside.Charge.Money, Send: w.charge,
+		Describe: "Charge ${money(args.amount, args.currency)} to customer ${args.customer}", Observes: readside.PaymentFields(),
 		Canonical: func(_ context.Context, args readside.Charge) (readside.Charge, error) {
 			args.Currency = args.Money().Currency
 			return args, nil
@@ -64,15 +65,16 @@ func New(name string, config Config) *connector.Connection {
 	}, reader.VerifyCharge)
 	connector.AddWrite(c, "refund", connector.Write[readside.Refund]{
 		Summary: "Refund a payment, in part or in full.", Traits: traits, Amount: readside.Refund.Money, Send: w.refund,
+		Describe: "Refund ${money(args.amount, args.currency)} of payment ${args.payment_intent}", Observes: readside.RefundFields(),
 		Canonical: func(_ context.Context, args readside.Refund) (readside.Refund, error) {
 			args.Currency = args.Money().Currency
 			return args, nil
 		},
 	}, reader.VerifyRefund)
-	connector.AddRead(c, "get_payment", connector.Read[readside.ID]{Summary: "Read a PaymentIntent.", Read: reader.GetPayment, Canonical: canonicalID})
-	connector.AddRead(c, "get_refund", connector.Read[readside.ID]{Summary: "Read a refund.", Read: reader.GetRefund, Canonical: canonicalID})
-	connector.AddRead(c, "list_payments", connector.Read[readside.PaymentQuery]{Summary: "List a customer's payments.", Read: reader.ListPayments})
-	connector.AddRead(c, "list_refunds", connector.Read[readside.RefundQuery]{Summary: "List a payment's refunds.", Read: reader.ListRefunds})
+	connector.AddRead(c, "get_payment", connector.Read[readside.ID]{Summary: "Read a PaymentIntent.", Observes: readside.PaymentFields(), Read: reader.GetPayment, Canonical: canonicalID})
+	connector.AddRead(c, "get_refund", connector.Read[readside.ID]{Summary: "Read a refund.", Observes: readside.RefundFields(), Read: reader.GetRefund, Canonical: canonicalID})
+	connector.AddRead(c, "list_payments", connector.Read[readside.PaymentQuery]{Summary: "List a customer's payments.", Observes: []string{"payments", "count", "total"}, Read: reader.ListPayments})
+	connector.AddRead(c, "list_refunds", connector.Read[readside.RefundQuery]{Summary: "List a payment's refunds.", Observes: []string{"refunds", "count", "total"}, Read: reader.ListRefunds})
 	return c
 }
 

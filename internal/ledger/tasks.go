@@ -26,6 +26,10 @@ type Task struct {
 
 	// CompletedSeq is Seq as of the task's latest completion. The writes up to it are never undone.
 	CompletedSeq int64 `json:"completed_seq,omitempty"`
+	// Use is the name of the worker's task that the contract came from, if any.
+	Use string `json:"use,omitempty"`
+	// LastEnding has the status, the code and the step of the latest ending.
+	LastEnding *wire.Stop `json:"last_ending,omitempty"`
 	// HasChecks means that the contract has an accept.
 	HasChecks bool `json:"has_checks,omitempty"`
 

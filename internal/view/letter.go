@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/readback/readback/internal/terminal"
@@ -14,12 +15,14 @@ func Letter(letter task.DeadLetter) []terminal.Text {
 	facts.Add("ended", terminal.Join(": ", Status(letter.Status, letter.Code), terminal.Plain(letter.Message)))
 	facts.Add("cause", terminal.Plain(letter.Cause))
 	facts.Add("step", terminal.Join(separator, terminal.Plain(letter.Step), terminal.Plain(letter.Operation)))
-	facts.Add("key", terminal.Plain(letter.IdempotencyKey))
+	facts.Add("key", terminal.Plain(cmp.Or(letter.TargetKey, letter.IdempotencyKey)))
+	facts.Add("with", value(letter.Args)...)
 	facts.Add("sends", each(letter.Sends, send)...)
 	facts.Add("expected", value(letter.Expected)...)
 	facts.Add("observed", value(letter.Observed)...)
 	facts.Add("diff", plain(letter.Diff)...)
 	facts.Add("copies", plain(letter.Copies)...)
+	facts.Add("bad rows", each(letter.Rows, func(row task.StoppedRow) terminal.Text { return terminal.Sprintf("%s: %s", row.Step, row.Message) })...)
 	facts.Add("opened", terminal.Plain(When(letter.OpenedAt)))
 	if letter.ClosedAt.IsZero() {
 		facts.Add("next", terminal.Cyan.Of(letter.NextAction))

@@ -1,8 +1,6 @@
 package view
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/readback/readback/internal/terminal"
@@ -71,17 +69,11 @@ func effect(e task.Effect) terminal.Text {
 }
 
 func spent(s task.Spent) terminal.Text {
-	parts := money(s.Money)
+	parts := []terminal.Text{terminal.Plain(task.TotalInWords(s.Money))}
 	if s.Turns > 0 {
 		parts = append(parts, Count(s.Turns, "model turn"), terminal.Sprintf("%d tokens", s.Tokens))
 	}
 	return terminal.Join(", ", parts...)
-}
-
-func money(amounts map[string]int64) []terminal.Text {
-	return each(slices.Sorted(maps.Keys(amounts)), func(currency string) terminal.Text {
-		return terminal.Sprintf("%d %s (minor units)", amounts[currency], currency)
-	})
 }
 
 func authority(a task.Authority) terminal.Text {

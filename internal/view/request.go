@@ -2,6 +2,7 @@ package view
 
 import (
 	"github.com/readback/readback/internal/terminal"
+	"github.com/readback/readback/internal/wording"
 	"github.com/readback/readback/task"
 )
 
@@ -9,10 +10,13 @@ import (
 func Request(request task.Request, commands ...string) []terminal.Text {
 	shown := request.Shown
 	var facts Facts
-	facts.Add("will send", terminal.Bold.Of(shown.Operation))
+	facts.Add("goal", terminal.Plain(shown.Goal))
+	facts.Add("will send", terminal.Join(separator, terminal.Bold.Of(wording.Sentence(shown.Describe[shown.Operation], shown.Args)), terminal.Bold.Of(shown.Operation)))
 	facts.Add("with", value(shown.Args)...)
-	facts.Add("rows", rows(shown.Rows)...)
-	facts.Add("total", money(shown.Total)...)
+	if len(shown.Rows) > 0 {
+		facts.Add("will send", terminal.Bold.Of(wording.Batch(shown)))
+		facts.Add("rows", plain(wording.Table(shown.Rows, shown.Describe))...)
+	}
 	facts.Add("result", value(shown.Artifact)...)
 	facts.Add("evidence", plain(shown.Evidence)...)
 	facts.Add("unresolved", plain(shown.Unresolved)...)
@@ -33,21 +37,6 @@ func Asked(request task.Request) terminal.Text {
 		who += ", with proof"
 	}
 	return who
-}
-
-func rows(rows []task.Row) []terminal.Text {
-	table := make([][]terminal.Text, len(rows))
-	for i, row := range rows {
-		args := terminal.Plain(row.Args)
-		if row.Args.IsZero() {
-			args = terminal.Dim.Of("depends on an earlier step")
-		}
-		table[i] = []terminal.Text{terminal.Plain(row.Item), terminal.Plain(row.Step), terminal.Plain(row.Operation), terminal.Join(separator, args, terminal.Plain(row.Question))}
-		if !row.More.IsZero() {
-			table[i] = append(table[i], terminal.Plain(row.More))
-		}
-	}
-	return terminal.Table(table)
 }
 
 // Approval is an answer that counted.

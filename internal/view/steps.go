@@ -107,10 +107,13 @@ func Verdict(verdict task.Verdict) terminal.Text {
 }
 
 func trouble(step task.StepRecord, saidBelow string) []terminal.Text {
-	if step.State != task.StepStopped && step.State != task.StepChangedSince {
-		return nil
-	}
 	var lines []terminal.Text
+	if step.TargetKey != "" {
+		lines = append(lines, terminal.Sprintf("key %s, with %s", step.TargetKey, step.Args))
+	}
+	if step.State != task.StepStopped && step.State != task.StepChangedSince {
+		return lines
+	}
 	if step.Message != "" && !strings.Contains(saidBelow, step.Message) {
 		lines = append(lines, terminal.Plain(step.Message))
 	}

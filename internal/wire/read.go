@@ -111,6 +111,10 @@ type Plan struct {
 	Items int   `json:"items"`
 	// Shown has the writes still to make, if the loop has an approve.
 	Shown task.Shown `json:"shown,omitzero"`
+	// Describe is for the request's [task.Shown]. It is no part of what is agreed to.
+	Describe map[string]string `json:"describe,omitempty"`
+	// Unsendable has the rows that Stop is about.
+	Unsendable []task.StoppedRow `json:"unsendable,omitempty"`
 	// Needs are the gates that the rows must pass, the loop's own first.
 	Needs []Need `json:"needs,omitempty"`
 

@@ -16,6 +16,8 @@ var (
 	Prove = Activity[ProveInput, Proved]{"Prove"}
 	// Operate serves the operator workflow.
 	Operate = Activity[OperateInput, task.OperatorReply]{"Operate"}
+	// Preview serves its command of that name, which takes longer.
+	Preview = Activity[OperateInput, task.OperatorReply]{"Preview"}
 )
 
 // Engine is the version of the workflow code. The first release is engine 1,
@@ -28,6 +30,9 @@ type BeginInput struct {
 	Engine int `json:"engine,omitempty"`
 	// Cron means that the run is a firing of a cron workflow.
 	Cron bool `json:"cron,omitempty"`
+	// Scheduled means that a Temporal Schedule started it, and chose its ID. Unwatched means that nobody is known to wait for it.
+	Scheduled bool `json:"scheduled,omitempty"`
+	Unwatched bool `json:"unwatched,omitempty"`
 	// Document is the workflow's argument, undecoded.
 	Document []byte `json:"document,omitempty"`
 	// Origin is the run's ID before any reset. A resume is applied once for each.
@@ -67,6 +72,8 @@ type Begun struct {
 	// Again means that the task has run before, and Earlier is what it left.
 	Again   bool         `json:"again,omitempty"`
 	Earlier *task.Record `json:"earlier,omitempty"`
+	// LastEnding is how its latest run to end did so.
+	LastEnding *Stop `json:"last_ending,omitempty"`
 	// Resume is the one that this run's input carried. Resumer gave the task's latest.
 	Resume  *task.Resume    `json:"resume,omitempty"`
 	Resumer *task.Authority `json:"resumer,omitempty"`

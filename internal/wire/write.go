@@ -116,6 +116,8 @@ type Refusal struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Needs are the gates that no approval has passed for these arguments.
 	Needs []Need `json:"needs,omitempty"`
+	// Describe is the operation's, for the request to those gates.
+	Describe string `json:"describe,omitempty"`
 	// Policy tells engine 1 of rules that it did not know.
 	Policy task.Policy `json:"policy,omitempty"`
 }
@@ -143,6 +145,9 @@ type State struct {
 	Finding task.Finding `json:"finding,omitzero"`
 	// Stored means that Finding.Observed is only an excerpt.
 	Stored bool `json:"stored,omitempty"`
+	// Args, as a record may show them, and TargetKey are set once a write has been given up.
+	Args      task.Value `json:"args,omitzero"`
+	TargetKey string     `json:"target_key,omitempty"`
 	// Attempts counts those of the step's earlier keys too.
 	Attempts    int              `json:"attempts,omitempty"`
 	AdoptedFrom string           `json:"adopted_from,omitempty"`

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/readback/readback/internal/claims"
 	"github.com/readback/readback/internal/terminal"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/starter/audit/internal/claims"
 	"github.com/readback/readback/task"
 )
 

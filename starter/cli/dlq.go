@@ -72,13 +72,20 @@ func showLetter() *cobra.Command {
 func retryLetter() *cobra.Command {
 	r := &resuming{}
 	cmd := &cobra.Command{
-		Use:               "retry ID",
+		Use:               "retry ID...",
 		Short:             "Resume the task of a dead letter",
 		Long:              "Resume the task of a dead letter, as resume does. A write that is unknown is looked up again, not sent again.",
-		Args:              oneArg(letterArg),
+		Args:              r.args(letterArg),
 		ValidArgsFunction: completeTasks(client.Filter{NeedsHuman: true}),
 		PreRunE:           func(*cobra.Command, []string) error { return r.parse() },
 		RunE: WithClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			if r.several(args) {
+				chosen, err := r.letters(cmd, c, args)
+				if err != nil {
+					return err
+				}
+				return r.resumeAll(cmd, c, chosen)
+			}
 			letter, err := c.DeadLetter(cmd.Context(), args[0])
 			if err != nil {
 				return err
@@ -98,16 +105,20 @@ func closeLetter() *cobra.Command {
 	var (
 		who    person
 		reason string
+		among  selection
 	)
 	cmd := &cobra.Command{
-		Use:               "close ID",
+		Use:               "close ID...",
 		Short:             "Take a dead letter off the list, and leave its task as it is",
-		Args:              oneArg(letterArg),
+		Args:              among.args(letterArg),
 		ValidArgsFunction: completeTasks(client.Filter{NeedsHuman: true}),
 		RunE: WithClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			by, err := who.name()
 			if err != nil {
 				return err
+			}
+			if among.several(args) {
+				return closeLetters(cmd, c, &among, args, by, reason)
 			}
 			letter, err := c.CloseDeadLetter(cmd.Context(), args[0], by, reason)
 			if err != nil {
@@ -117,6 +128,25 @@ func closeLetter() *cobra.Command {
 		}),
 	}
 	who.addFlag(cmd)
+	among.addFlags(cmd)
 	cmd.Flags().StringVar(&reason, "reason", "", "`text` to keep with the letter")
 	return cmd
+}
+
+func closeLetters(cmd *cobra.Command, c *client.Client, among *selection, ids []string, by, reason string) error {
+	chosen, err := among.letters(cmd, c, ids)
+	if err != nil {
+		return err
+	} else if agreed, err := among.confirm(cmd, "close", chosen); !agreed {
+		return err
+	}
+	closed := []task.DeadLetter{}
+	for _, each := range chosen {
+		letter, err := c.CloseDeadLetter(cmd.Context(), each.letterID, by, reason)
+		if err != nil {
+			return fmt.Errorf("%d were closed, and then: %w", len(closed), err)
+		}
+		closed = append(closed, letter)
+	}
+	return output(cmd, closed, terminal.Sprintf("Closed %s. The tasks stay as they are.", view.Count(len(closed), "dead letter")))
 }

@@ -32,6 +32,14 @@ func (w *waiting) addFlags(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("detach", "timeout")
 }
 
+// client is c, or with --detach one that says that nobody waits.
+func (w *waiting) client(c *client.Client) *client.Client {
+	if w.detach {
+		return c.Detached()
+	}
+	return c
+}
+
 // finish reports on a run that a command has just started. source is its file, if any.
 func (w *waiting) finish(cmd *cobra.Command, handle *client.Handle, source []byte) error {
 	if w.detach {

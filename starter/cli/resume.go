@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -17,6 +18,7 @@ import (
 type resuming struct {
 	signing
 	waiting
+	selection
 	decision              task.Resume
 	budget, drop, resolve []string
 }
@@ -24,19 +26,29 @@ type resuming struct {
 func resumeCommand() *cobra.Command {
 	r := &resuming{}
 	cmd := &cobra.Command{
-		Use:   "resume ID",
+		Use:   "resume ID...",
 		Short: "Take a stopped task further, or close it",
 		Long: `Start a stopped task again from its last verified step. It needs no task file, and
 asks for approvals again. Wait for it to end, and exit with its status's code.`,
 		Example: `  readback resume refund-1042 --budget attempts=5 --budget money.usd=20000
   readback resume refund-1042 --resolve refund=landed:stripe:re_123
   readback resume refund-1042 --drop tell --reason "The channel is gone."
-  readback resume refund-1042 --stop`,
-		Args:              oneArg("a task's ID"),
+  readback resume refund-1042 --stop
+  readback resume --connection stripe --status blocked --since 2h`,
+		Args:              r.args("a task's ID"),
 		ValidArgsFunction: completeTasks(client.Filter{NeedsHuman: true}),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := r.parse(); err != nil {
 				return err
+			}
+			if r.several(args) {
+				return connected(cmd, func(c *client.Client) error {
+					chosen, err := r.tasks(cmd, c, args, stoppedStatuses)
+					if err != nil {
+						return err
+					}
+					return r.resumeAll(cmd, c, chosen)
+				})
 			}
 			if !r.print {
 				return connected(cmd, func(c *client.Client) error { return r.resume(cmd, c, args[0]) })
@@ -62,6 +74,7 @@ func (r *resuming) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&r.decision.Reason, "reason", "", "`text` for the record")
 	r.signing.addFlags(cmd)
 	r.waiting.addFlags(cmd)
+	r.selection.addFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("accept-partial", "stop")
 }
 
@@ -95,7 +108,7 @@ func (r *resuming) parse() (err error) {
 func setBudget(budget *task.Budget, flag string) error {
 	name, text, _ := strings.Cut(flag, "=")
 	spellings := []task.Value{task.ValueOf(text)}
-	if number, err := task.ParseValue([]byte(text)); err == nil && kindOf(number) == "a number" {
+	if number, err := task.ParseValue([]byte(text)); err == nil && number.Kind() == task.ValueOf(0).Kind() {
 		spellings = append(spellings, number)
 	}
 	for _, value := range spellings {
@@ -127,9 +140,39 @@ func (r *resuming) resume(cmd *cobra.Command, c *client.Client, id string) error
 		verb := fmt.Sprintf("start --type %s --task-queue %s", task.WorkflowType, shell.Quote(c.TaskQueue()))
 		return printPayload(cmd, c, task.Task{Resume: &r.decision}, id, verb)
 	}
-	handle, err := c.Resume(cmd.Context(), id, r.decision)
+	handle, err := r.client(c).Resume(cmd.Context(), id, r.decision)
 	if err != nil {
 		return err
 	}
 	return r.finish(cmd, handle, nil)
+}
+
+func (r *resuming) resumeAll(cmd *cobra.Command, c *client.Client, chosen []choice) error {
+	defer r.close()
+	if r.print || len(r.decision.Resolve) > 0 {
+		return errors.New("--resolve and --print are about one task, so give one ID and no filter")
+	}
+	// A task may have several letters.
+	seen := map[string]bool{}
+	chosen = slices.DeleteFunc(chosen, func(each choice) bool {
+		repeated := seen[each.taskID]
+		seen[each.taskID] = true
+		return repeated
+	})
+	if agreed, err := r.confirm(cmd, "resume", chosen); !agreed {
+		return err
+	}
+	signer, err := r.signer(cmd)
+	if err != nil {
+		return err
+	}
+	return r.finishAll(cmd, chosen, task.StatusCompleted, func(id string) (_ *client.Handle, err error) {
+		decision := r.decision
+		if signer != nil {
+			if decision, err = c.SignResume(signer, id, decision); err != nil {
+				return nil, err
+			}
+		}
+		return r.client(c).Resume(cmd.Context(), id, decision)
+	})
 }

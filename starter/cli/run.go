@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/readback/readback/internal/inputs"
 	"github.com/readback/readback/internal/terminal"
 	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/task"
@@ -21,9 +20,9 @@ import (
 
 func runCommand() *cobra.Command {
 	var (
-		id     string
-		inputs []string
-		wait   waiting
+		id    string
+		given []string
+		wait  waiting
 	)
 	cmd := &cobra.Command{
 		Use:   "run FILE",
@@ -41,7 +40,7 @@ Without an ID, one is made from the file's name, the goal and the inputs.`,
 			if err != nil {
 				return err
 			}
-			t, problems := prepare(source, inputs)
+			t, problems := prepare(source, given)
 			t.ID = cmp.Or(id, t.ID)
 			if len(problems) > 0 {
 				return ReportError(cmd, t.ID, problems)
@@ -51,7 +50,7 @@ Without an ID, one is made from the file's name, the goal and the inputs.`,
 					t.ID = deriveID(args[0], t)
 					stderr(cmd).Print(terminal.Dim.Of("No ID was given, so it is " + t.ID + ". The same command resumes it; --id starts another."))
 				}
-				handle, err := c.Start(cmd.Context(), t)
+				handle, err := wait.client(c).Start(cmd.Context(), t)
 				if err != nil {
 					return err
 				}
@@ -60,7 +59,7 @@ Without an ID, one is made from the file's name, the goal and the inputs.`,
 		},
 	}
 	cmd.Flags().StringVar(&id, "id", "", "the task's `ID`, in place of the file's")
-	cmd.Flags().StringArrayVarP(&inputs, "input", "i", nil, "set an input, as `name=value`; JSON unless the file's value is text")
+	cmd.Flags().StringArrayVarP(&given, "input", "i", nil, inputs.Usage)
 	wait.addFlags(cmd)
 	return cmd
 }
@@ -86,66 +85,15 @@ func readSource(cmd *cobra.Command, path string) ([]byte, error) {
 }
 
 // prepare finds what can be found wrong without a worker, which knows the operations.
-func prepare(source []byte, inputs []string) (task.Task, task.Problems) {
+func prepare(source []byte, given []string) (task.Task, task.Problems) {
 	t, err := task.Parse(source)
 	if problems, ok := errors.AsType[task.Problems](err); ok {
 		return t, problems
 	} else if err != nil {
 		return t, task.Problems{{Message: err.Error()}}
 	}
-	var problems task.Problems
-	for _, input := range inputs {
-		if problem := setInput(t.Inputs, input); problem != nil {
-			problems = append(problems, *problem)
-		}
-	}
+	problems := inputs.Set(&t, given)
 	return t, append(problems, t.Validate(nil).Locate(source)...)
-}
-
-// setInput lets the file's own value decide the type, so that an order number
-// that is text there does not turn into an integer.
-func setInput(inputs map[string]task.Value, flag string) *task.Problem {
-	name, text, ok := strings.Cut(flag, "=")
-	declared, known := inputs[name]
-	problem := &task.Problem{Field: "--input " + name}
-	switch {
-	case !ok:
-		problem.Message, problem.Suggestion = "it has no value", "write name=value"
-		return problem
-	case !known:
-		names := slices.Sorted(maps.Keys(inputs))
-		problem.Message, problem.Suggestion = "the task has no such input", "it has "+cmp.Or(strings.Join(names, ", "), "none")
-		if near := task.Suggest(name, names); near != "" {
-			problem.Suggestion = "did you mean " + near + "?"
-		}
-		return problem
-	}
-	value, err := task.ParseValue([]byte(text))
-	if _, isText := declared.Text(); isText || declared.IsZero() && err != nil {
-		value = task.ValueOf(text)
-	} else if !declared.IsZero() && (err != nil || kindOf(value) != kindOf(declared)) {
-		problem.Message = fmt.Sprintf("%q is not %s, as the value in the file is", task.ClipText(text, 80), kindOf(declared))
-		return problem
-	}
-	inputs[name] = value
-	return nil
-}
-
-func kindOf(v task.Value) string {
-	switch v.String()[0] {
-	case '{':
-		return "a JSON object"
-	case '[':
-		return "a JSON list"
-	case '"':
-		return "text"
-	case 't', 'f':
-		return "true or false"
-	case 'n':
-		return "null"
-	default:
-		return "a number"
-	}
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
@@ -155,5 +103,5 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9_]+`)
 func deriveID(path string, t task.Task) string {
 	name := notInName.ReplaceAllString(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "-")
 	name = strings.Trim(name[:min(len(name), 40)], "-")
-	return cmp.Or(name, "task") + "-" + task.ValueOf(task.Task{Goal: t.Goal, Inputs: t.Inputs}).Digest()[:12]
+	return cmp.Or(name, "task") + "-" + task.ValueOf(task.Task{Use: t.Use, Goal: t.Goal, Inputs: t.Inputs}).Digest()[:12]
 }

@@ -77,14 +77,24 @@ func (w *waiting) await(cmd *cobra.Command, c *client.Client, id string) error {
 
 func cancelCommand() *cobra.Command {
 	var w waiting
+	var among selection
 	cmd := &cobra.Command{
-		Use:   "cancel ID",
+		Use:   "cancel ID...",
 		Short: "Stop a task from sending anything more",
 		Long: `Stop a task and wait for its record. A write in flight is still read back, so the
 record says what stands. The exit code is 0 only if the task ended as cancelled.`,
-		Args:              oneArg("a task's ID"),
-		ValidArgsFunction: completeTasks(client.Filter{Statuses: []task.Status{task.StatusRunning, task.StatusAwaitingConfirmation}}),
+		Args:              among.args("a task's ID"),
+		ValidArgsFunction: completeTasks(client.Filter{Statuses: openStatuses}),
 		RunE: WithClient(func(cmd *cobra.Command, c *client.Client, args []string) error {
+			if among.several(args) {
+				chosen, err := among.tasks(cmd, c, args, openStatuses)
+				if err != nil {
+					return err
+				} else if agreed, err := among.confirm(cmd, "cancel", chosen); !agreed {
+					return err
+				}
+				return w.finishAll(cmd, chosen, task.StatusCancelled, func(id string) (*client.Handle, error) { return c.Cancel(cmd.Context(), id) })
+			}
 			handle, err := c.Cancel(cmd.Context(), args[0])
 			if err != nil {
 				return err
@@ -108,5 +118,6 @@ record says what stands. The exit code is 0 only if the task ended as cancelled.
 		}),
 	}
 	w.addFlags(cmd)
+	among.addFlags(cmd)
 	return cmd
 }

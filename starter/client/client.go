@@ -49,6 +49,7 @@ type Client struct {
 	converter converter.DataConverter
 	options   Options
 	owned     bool
+	detached  bool
 }
 
 // Settings returns the Temporal settings that the options stand for, without
@@ -116,3 +117,11 @@ func (c *Client) TaskQueue() string { return c.options.TaskQueue }
 
 // Namespace returns the Temporal namespace.
 func (c *Client) Namespace() string { return c.options.Namespace }
+
+// Detached returns a client for a caller that will not wait for the tasks that it
+// starts. One that is refused as invalid then gets a dead letter. Close only the original.
+func (c *Client) Detached() *Client {
+	detached := *c
+	detached.detached = true
+	return &detached
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/readback/readback/task"
@@ -61,6 +62,17 @@ func (c *Client) List(ctx context.Context, filter Filter) ([]Summary, error) {
 	if len(wanted) == 0 {
 		return list, nil
 	}
+	inbox, err := c.inbox(ctx, filter.TaskQueue)
+	if err != nil {
+		return nil, err
+	}
+	add := func(run execution) {
+		line := run.summary()
+		line.NeedsHuman = slices.Contains(inbox, run.id) || line.NeedsHuman && (run.open() || !run.headline.InInbox)
+		if line.NeedsHuman || !filter.NeedsHuman {
+			list = append(list, line)
+		}
+	}
 	err = c.scan(ctx, filter.query(wanted), func(page []execution) (bool, error) {
 		var ids []string
 		for _, run := range page {
@@ -72,15 +84,47 @@ func (c *Client) List(ctx context.Context, filter Filter) ([]Summary, error) {
 		current, err := c.current(ctx, ids, page)
 		for _, id := range ids {
 			if run, ok := current[id]; ok && slices.Contains(wanted, run.outcome().Status) {
-				list = append(list, run.summary())
+				add(run)
 			}
 		}
 		return len(list) < limit, err
 	})
+	// An audit can open a dead letter for a task of any status.
+	for ids := range slices.Chunk(inbox, pageSize) {
+		if err != nil || !filter.NeedsHuman || len(list) >= limit {
+			break
+		}
+		var current map[string]execution
+		current, err = c.current(ctx, ids, nil)
+		for _, id := range ids {
+			run, known := current[id]
+			if !known {
+				run = execution{id: id, ended: time.Unix(0, 0)} // Its history has expired.
+			}
+			listed := slices.ContainsFunc(list, func(line Summary) bool { return line.TaskID == id })
+			if !listed && (len(filter.Statuses) == 0 || slices.Contains(filter.Statuses, run.outcome().Status)) {
+				add(run)
+			}
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
 	return list[:min(len(list), limit)], nil
+}
+
+// inbox names the tasks that have an open dead letter.
+func (c *Client) inbox(ctx context.Context, queue string) (ids []string, err error) {
+	query := Filter{TaskQueue: queue}.query([]task.Status{task.StatusRunning})
+	err = c.scanInfo(ctx, task.InboxWorkflowType, query, func(page []*workflowpb.WorkflowExecutionInfo) (bool, error) {
+		for _, info := range page {
+			id := strings.TrimPrefix(info.GetExecution().GetWorkflowId(), task.InboxID(""))
+			_ = c.converter.FromPayload(info.GetMemo().GetFields()[task.MemoInbox], &id) // Only a very long ID differs from the workflow's.
+			ids = append(ids, id)
+		}
+		return true, nil
+	})
+	return ids, err
 }
 
 func (f Filter) statuses() ([]task.Status, error) {
@@ -169,20 +213,26 @@ func (e execution) supersedes(other execution) bool {
 
 // scan hands the runs that match to visit, a page at a time, while it returns true.
 func (c *Client) scan(ctx context.Context, query string, visit func([]execution) (bool, error)) error {
+	return c.scanInfo(ctx, task.WorkflowType, query, func(infos []*workflowpb.WorkflowExecutionInfo) (bool, error) {
+		page := make([]execution, len(infos))
+		for i, info := range infos {
+			page[i] = c.execution(ctx, info)
+		}
+		return visit(page)
+	})
+}
+
+func (c *Client) scanInfo(ctx context.Context, workflowType, query string, visit func([]*workflowpb.WorkflowExecutionInfo) (bool, error)) error {
 	request := &workflowservice.ListWorkflowExecutionsRequest{
-		PageSize: pageSize, Query: oneOf("WorkflowType", []string{task.WorkflowType}) + " AND " + query,
+		PageSize: pageSize, Query: oneOf("WorkflowType", []string{workflowType}) + " AND " + query,
 	}
 	for {
 		reply, err := c.temporal.ListWorkflow(ctx, request)
 		if err != nil {
 			return c.describeError(err)
 		}
-		page := make([]execution, len(reply.GetExecutions()))
-		for i, info := range reply.GetExecutions() {
-			page[i] = c.execution(ctx, info)
-		}
 		request.NextPageToken = reply.GetNextPageToken()
-		if more, err := visit(page); err != nil || !more || len(request.NextPageToken) == 0 {
+		if more, err := visit(reply.GetExecutions()); err != nil || !more || len(request.NextPageToken) == 0 {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	sdk "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
 )
 
@@ -32,6 +33,18 @@ func (c *Client) Stored(ctx context.Context, id string) (task.Record, error) {
 func (c *Client) Recheck(ctx context.Context, id string) (task.Finding, error) {
 	reply, err := c.operate(ctx, task.OperatorRequest{Command: task.CommandRecheck, ID: id})
 	return *cmp.Or(reply.Finding, &task.Finding{}), err
+}
+
+// Preview says what a task would do if it were started now. A worker makes its
+// reads, and neither sends nor stores anything. The task needs its ID.
+func (c *Client) Preview(ctx context.Context, t task.Task) (task.Preview, error) {
+	patient := *c
+	patient.options.WorkerTimeout = task.PreviewTime
+	if _, err := c.Circuits(ctx); err != nil { // That shows quickly whether a worker is there.
+		return task.Preview{}, err
+	}
+	reply, err := patient.operate(ctx, task.OperatorRequest{Command: task.CommandPreview, ID: t.ID, Task: task.ValueOf(t)})
+	return *cmp.Or(reply.Preview, &task.Preview{}), err
 }
 
 // Observed returns one page of what a step observed, of which a record keeps only the start.
@@ -88,14 +101,14 @@ func (c *Client) operate(ctx context.Context, request task.OperatorRequest) (tas
 		EnableEagerStart: true,
 		// In case this process dies before it can call the command off.
 		WorkflowExecutionTimeout: 2 * c.options.WorkerTimeout,
-	}, task.OperatorWorkflowType, request)
+	}, task.OperatorWorkflowType, wire.Compact(task.ValueOf(request)))
 	if err != nil {
 		return reply, c.describeError(err)
 	}
 	err = c.withWorker(ctx, c.options.TaskQueue, func(ctx context.Context) error { return run.Get(ctx, &reply) })
-	if errors.Is(err, ErrNoWorker) {
+	if errors.Is(err, ErrNoWorker) || ctx.Err() != nil && request.Command == task.CommandPreview {
 		// A command that was reported as failed must not run when a worker comes back.
-		_ = c.temporal.TerminateWorkflow(ctx, run.GetID(), run.GetRunID(), "no worker answered")
+		_ = c.temporal.TerminateWorkflow(context.WithoutCancel(ctx), run.GetID(), run.GetRunID(), "no worker answered")
 	}
 	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		if refusal.Type() == task.ErrorNotFound {

@@ -68,13 +68,17 @@ func (c *Client) start(ctx context.Context, t task.Task, queue, goal string) (*H
 		return nil, err
 	}
 	goal = task.ClipText(goal, maxSummary)
+	memo := map[string]any{task.MemoKey: task.Headline{Status: task.StatusRunning, Goal: goal}}
+	if !c.detached {
+		memo[task.MemoWatched] = true
+	}
 	run, err := c.temporal.ExecuteWorkflow(ctx, sdk.StartWorkflowOptions{
 		ID:                                       t.ID,
 		TaskQueue:                                queue,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 		EnableEagerStart:                         true,
 		StaticSummary:                            plainSummary(goal),
-		Memo:                                     map[string]any{task.MemoKey: task.Headline{Status: task.StatusRunning, Goal: goal}},
+		Memo:                                     memo,
 	}, task.WorkflowType, wire.Compact(input))
 	if open, ok := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err); ok {
 		handle, err := c.join(ctx, t.ID, open.RunId, input)

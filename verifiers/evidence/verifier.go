@@ -7,6 +7,8 @@ package evidence
 
 import (
 	"context"
+	"reflect"
+	"strings"
 	"time"
 
 	"github.com/readback/readback/task"
@@ -72,3 +74,13 @@ type Object struct {
 
 // Reader is a read that tasks can use as a step or a check.
 type Reader[A any] func(ctx context.Context, args A) (Object, error)
+
+// FieldsOf names the JSON fields of a struct, for an operation's Observes.
+func FieldsOf[State any]() (names []string) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[State]()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			names = append(names, name)
+		}
+	}
+	return names
+}

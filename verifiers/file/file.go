@@ -196,6 +196,9 @@ func (f Reader) urlOf(path FilePath) string {
 	return strings.TrimSuffix(base, "/") + "/" + escape(path.Clean())
 }
 
+// Fields names what is observed of a file.
+func Fields() []string { return evidence.FieldsOf[state]() }
+
 func (s state) object() evidence.Object {
 	return evidence.Object{Ref: "file:" + s.Path, Version: s.SHA256, State: task.ValueOf(s)}
 }

@@ -50,6 +50,9 @@ type state struct {
 	DeliveredTo []string `json:"delivered_to,omitempty"`
 }
 
+// Fields names what is observed of a mail.
+func Fields() []string { return evidence.FieldsOf[state]() }
+
 // Check signs in to every account, and opens the folder of the copies.
 func (r Reader) Check(ctx context.Context) error {
 	token := Token("")

@@ -5,27 +5,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/readback/readback/internal/wording"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
 )
 
 const (
 	// maxSlackShown keeps a request within what Slack takes in one message.
-	maxSlackShown       = 10000
+	maxSlackShown       = task.MaxAskText
 	maxSlackQuestion    = 2000
 	maxSlackButtonValue = 2000
 	outcomeBlock        = ownPrefix + "outcome"
 )
-
-var plainFieldName = regexp.MustCompile(`^[\w-]+$`)
 
 // Button is what a button on a request stands for.
 type Button struct {
@@ -66,6 +62,9 @@ func (a Ask) Draft() Draft {
 		return slackNode{"type": "button", "text": plain(label), "style": style, "action_id": ownPrefix + string(decision), "value": a.buttonValue()}
 	}
 	draft, whole := a.body()
+	if a.Attachment {
+		return draft
+	}
 	buttons := []slackNode{button("Approve", "primary", task.DecisionApprove), button("Reject", "danger", task.DecisionReject)}
 	// An approval covers exactly what was shown.
 	if !whole {
@@ -78,7 +77,7 @@ func (a Ask) Draft() Draft {
 // body is the request without its last block, and whether it shows all that is
 // asked. It is all plain text, in which no value can format, link or mention.
 func (a Ask) body() (_ Draft, whole bool) {
-	lines := strings.Join(shownLines("", a.Shown), "\n")
+	lines := a.shown()
 	whole = len(lines) <= maxSlackShown && len(a.Question) <= maxSlackQuestion
 	question := cmp.Or(tidy(task.ClipText(a.Question, maxSlackQuestion)), "May this task go on?")
 	blocks := append(sections(question), sections(task.ClipText(lines, maxSlackShown))...)
@@ -88,36 +87,13 @@ func (a Ask) body() (_ Draft, whole bool) {
 	footer := fmt.Sprintf("Task %s, request %s. Open to %s until %s.",
 		a.Task, a.Request, cmp.Or(task.ClipText(strings.Join(a.By, ", "), 500), "any approver"), a.Deadline.UTC().Format("2006-01-02 15:04 MST"))
 	return Draft{
-		Channel: Channel(a.Channel), event: askEvent,
+		Channel: Channel(a.Channel), event: askEvent, thread: a.ThreadTS,
 		text:   tidy(task.ClipText("Task "+a.Task+" asks: "+question, 300)),
 		blocks: append(blocks, slackNode{"type": "context", "elements": []slackNode{plain(footer)}}),
 	}, whole
 }
 
-// shownLines gives each value a line. Text is quoted, so that none can pass for
-// another line or hide behind a character that does not print.
-func shownLines(path string, v task.Value) (lines []string) {
-	fields, _ := v.Fields()
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		label := name
-		if !plainFieldName.MatchString(name) {
-			label = strconv.Quote(name)
-		}
-		lines = append(lines, shownLines(strings.TrimPrefix(path+"."+label, "."), fields[name])...)
-	}
-	items, _ := v.Items()
-	for i, item := range items {
-		lines = append(lines, shownLines(fmt.Sprintf("%s[%d]", path, i), item)...)
-	}
-	if len(lines) > 0 || path == "" && (v.IsZero() || fields != nil) {
-		return lines
-	}
-	value := v.String()
-	if text, ok := v.Text(); ok {
-		value = strconv.Quote(text)
-	}
-	return []string{strings.TrimPrefix(path+": "+value, ": ")}
-}
+func (a Ask) shown() string { return cmp.Or(a.Text, strings.Join(wording.Fields("", a.Shown), "\n")) }
 
 func plain(text string) slackNode {
 	return slackNode{"type": "plain_text", "text": text, "emoji": false}

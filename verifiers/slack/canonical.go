@@ -58,7 +58,7 @@ type naming struct {
 
 // AsPost is the plain post that would show the same words in the same place.
 func (a Ask) AsPost() Post {
-	return Post{Channel: Channel(a.Channel), Text: strings.Join(append([]string{a.Question}, shownLines("", a.Shown)...), "\n")}
+	return Post{Channel: Channel(a.Channel), Text: strings.TrimSuffix(a.Question+"\n"+a.shown(), "\n")}
 }
 
 // AsPost is [Ask.AsPost] with the outcome.

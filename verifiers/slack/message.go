@@ -168,6 +168,9 @@ func (s slackState) object() evidence.Object {
 	return evidence.Object{Ref: Ref(s.Channel, s.TS), State: task.ValueOf(s), Target: MessageID{TS: s.TS}.Target()}
 }
 
+// MessageFields names what is observed of a message.
+func MessageFields() []string { return evidence.FieldsOf[slackState]() }
+
 // Ref names a message.
 func Ref(channelID, ts string) string { return "slack:" + channelID + "/" + ts }
 

@@ -2,6 +2,7 @@ package stripe
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/stripe/stripe-go/v76"
@@ -25,6 +26,16 @@ type stripeState struct {
 	Failure string `json:"failure"`
 	*paymentFields
 	*refundFields
+}
+
+// PaymentFields names what is observed of a payment.
+func PaymentFields() []string { return fieldsWithout(evidence.FieldsOf[refundFields]()) }
+
+// RefundFields names what is observed of a refund.
+func RefundFields() []string { return fieldsWithout(evidence.FieldsOf[paymentFields]()) }
+
+func fieldsWithout(others []string) []string {
+	return slices.DeleteFunc(evidence.FieldsOf[stripeState](), func(name string) bool { return slices.Contains(others, name) })
 }
 
 type paymentFields struct {

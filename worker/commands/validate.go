@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/inputs"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
 )
@@ -34,6 +35,7 @@ type validation struct {
 func validateCommand(extra []*connector.Connection) *cobra.Command {
 	var flags common
 	var printTask bool
+	var given []string
 	cmd := flags.addTo(&cobra.Command{
 		Use:   "validate FILE...",
 		Short: "Check task files against the worker's settings",
@@ -48,7 +50,7 @@ func validateCommand(extra []*connector.Connection) *cobra.Command {
 					if err != nil {
 						return err
 					}
-					result := validate(file, source, &lenient{Catalog: registry, settings: settings, notes: []string{}})
+					result := validate(file, source, given, &lenient{Catalog: registry, settings: settings, notes: []string{}})
 					switch {
 					case !printTask:
 						err = flags.print(cmd, result, result.text())
@@ -70,6 +72,7 @@ func validateCommand(extra []*connector.Connection) *cobra.Command {
 		},
 	})
 	cmd.Flags().BoolVar(&printTask, "print", false, "print a valid task as the JSON that the Temporal CLI takes")
+	cmd.Flags().StringArrayVarP(&given, "input", "i", nil, inputs.Usage)
 	return cmd
 }
 
@@ -90,13 +93,17 @@ func readSource(cmd *cobra.Command, name string) ([]byte, error) {
 	return source, err
 }
 
-func validate(file string, source []byte, catalog *lenient) validation {
+func validate(file string, source []byte, given []string, catalog *lenient) validation {
 	parsed, err := task.Parse(source)
 	problems, ok := errors.AsType[task.Problems](err)
 	warnings := task.Problems{}
 	switch {
 	case err == nil:
-		if problems = parsed.Validate(catalog).Locate(source); len(problems) == 0 {
+		problems = append(inputs.Set(&parsed, given), parsed.Validate(catalog).Locate(source)...)
+		if len(problems) == 0 && parsed.Use != "" {
+			problems = catalog.settings.CheckUse(parsed, catalog).Locate(source)
+		}
+		if len(problems) == 0 {
 			warnings = append(warnings, parsed.Warnings().Locate(source)...)
 		}
 	case !ok:

@@ -19,6 +19,7 @@ type Built struct {
 	// Connections are those of the settings in order of name, then the extra ones.
 	Connections []*connector.Connection
 	Models      *model.Set
+	Tasks       task.Named
 	// Close closes the connections of the settings.
 	Close func() error
 
@@ -65,7 +66,8 @@ func (c Config) Build(ctx context.Context, extra ...*connector.Connection) (Buil
 			return Built{}, errors.Join(err, b.Close())
 		}
 		b.Registry.Hints, b.Registry.Models = c.hints(b.Connections), b.Models.Check
-		problems = c.Policy.Validate(b.Registry)
+		b.Tasks, problems = c.readTasks(b.Registry)
+		problems = append(problems, c.Policy.Validate(b.Registry)...)
 	}
 	if len(problems) > 0 {
 		return Built{}, errors.Join(c.failure(problems), b.Close())

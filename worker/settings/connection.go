@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/document"
@@ -122,4 +123,17 @@ func ConnectionsOf[S any](c Config) map[string]S {
 		}
 	}
 	return found
+}
+
+// ConnectionsBesides names the connections whose settings mention none of the places, such as the address of a stand-in.
+func (c Config) ConnectionsBesides(places ...string) (names []string) {
+	for _, name := range task.SortedKeys(c.connections) {
+		written, _ := task.NewValue(c.connections[name].settings) // Settings that cannot be written out mention nothing.
+		if !slices.ContainsFunc(places, func(place string) bool {
+			return strings.Contains(written.String(), strings.Trim(task.ValueOf(place).String(), `"`))
+		}) {
+			names = append(names, name)
+		}
+	}
+	return names
 }

@@ -110,7 +110,7 @@ func (d *decoder) take(n *document.Node, at document.Place, into reflect.Value) 
 // holdsTemplates reports whether ${…} is CEL in a field. A secret that was expanded
 // there would reach a history, or be run as code.
 func holdsTemplates(f document.Field) bool {
-	return slices.Contains([]string{"operations", "tools", "error_if"}, f.Name) ||
+	return slices.Contains([]string{"operations", "tools", "error_if", "describe"}, f.Name) ||
 		slices.Contains([]reflect.Type{reflect.TypeFor[task.Policy](), reflect.TypeFor[task.Check](), reflect.TypeFor[*task.Check]()}, f.Type)
 }
 

@@ -42,6 +42,9 @@ type Config struct {
 	Approvers map[string]Approver     `json:"approvers"`
 	Breaker   Breaker                 `json:"breaker"`
 	Models    map[string]model.Config `json:"models"`
+	// Tasks is a folder of task files, each of which can be started by its name. NamedOnly refuses every other task.
+	Tasks     string `json:"tasks"`
+	NamedOnly bool   `json:"named_only"`
 
 	// Listen is the host:port of the worker's HTTP endpoints. Empty means none.
 	Listen string `json:"listen"`
@@ -157,6 +160,7 @@ func load(path string, vars variables) (Config, error) {
 	if !strings.Contains(c.Ledger, "://") {
 		c.Ledger = d.resolve(c.Ledger)
 	}
+	c.Tasks = d.resolve(c.Tasks)
 	c.connections = d.withEnvironment(root, file.Connections)
 	c.root = root
 	c.override()

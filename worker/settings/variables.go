@@ -1,11 +1,12 @@
 package settings
 
 import (
-	"github.com/readback/readback/internal/secret"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/readback/readback/internal/secret"
 )
 
 // variables expands ${NAME} in single values, after the file is parsed. So a
@@ -29,7 +30,7 @@ var (
 	capitals   = regexp.MustCompile(`(^|[^$])\$\{[A-Z][A-Z0-9_]*(:-[^}]*)?\}`)
 	secretName = regexp.MustCompile(`(?i)token|secret|passw|credential|(^|_)(key|pass|pw|auth)s?($|_)`)
 	// An address that was struck from replies would break links and polling.
-	addressKey = regexp.MustCompile(`(^|_)(url|endpoint|root|dir|region|ledger|listen|origins)$`)
+	addressKey = regexp.MustCompile(`(^|_)(url|endpoint|root|dir|region|ledger|tasks|listen|origins)$`)
 )
 
 // templateNames are what a CEL template can be made of alone, as in ${key}.

@@ -28,6 +28,7 @@ x-finding:
 operations:
   create_issue:
     summary: Open an issue.
+    describe: 'Open the issue "${args.title}" in ${args.owner}/${args.repo}'
     method: POST
     path: /repos/{owner}/{repo}/issues
     body:
@@ -52,6 +53,7 @@ operations:
 
   comment:
     summary: Comment on an issue or a pull request.
+    describe: 'Comment on ${args.owner}/${args.repo}#${args.number}'
     method: POST
     path: /repos/{owner}/{repo}/issues/{number}/comments
     body: {body: *marked_body}
@@ -69,6 +71,7 @@ operations:
 
   add_labels:
     summary: Add labels to an issue or a pull request, and keep those that it has.
+    describe: 'Label ${args.owner}/${args.repo}#${args.number}'
     method: POST
     path: /repos/{owner}/{repo}/issues/{number}/labels
     body: {labels: "${args.labels}"}
@@ -83,6 +86,7 @@ operations:
 
   close_issue:
     summary: Close an issue or a pull request.
+    describe: 'Close ${args.owner}/${args.repo}#${args.number}'
     method: PATCH
     path: /repos/{owner}/{repo}/issues/{number}
     body: {state: closed}
@@ -96,6 +100,7 @@ operations:
 
   put_file:
     summary: Commit a text file to a branch. To change one that exists, give its sha as replaces.
+    describe: 'Commit ${args.path} to the branch ${args.branch} of ${args.owner}/${args.repo}'
     method: POST
     path: /repos/{owner}/{repo}/contents
     body:
@@ -119,6 +124,7 @@ operations:
 
   create_branch:
     summary: Make a branch at a commit.
+    describe: 'Make the branch ${args.branch} in ${args.owner}/${args.repo}'
     method: POST
     path: /repos/{owner}/{repo}/branches
     body: {new_branch_name: "${args.branch}", old_ref_name: "${args.sha}"}
@@ -133,6 +139,7 @@ operations:
 
   open_pull:
     summary: Open a pull request from the branch head to the branch base.
+    describe: 'Propose merging ${args.head} into ${args.base} in ${args.owner}/${args.repo}'
     method: POST
     path: /repos/{owner}/{repo}/pulls
     body: {title: "${args.title}", body: *marked_body, head: "${args.head}", base: "${args.base}"}
@@ -154,6 +161,7 @@ operations:
 
   merge_pull:
     summary: Merge a pull request, if its head is still the commit sha.
+    describe: 'Merge ${args.owner}/${args.repo}#${args.number}'
     method: POST
     path: /repos/{owner}/{repo}/pulls/{number}/merge
     body: {head_commit_id: "${args.sha}", Do: '${args.?method.orValue("merge")}'}
@@ -170,6 +178,7 @@ operations:
 
   publish_release:
     summary: Publish a release. Its tag is made at target, a branch or a commit, unless it exists.
+    describe: 'Publish the release ${args.tag} of ${args.owner}/${args.repo}'
     method: POST
     path: /repos/{owner}/{repo}/releases
     body:
@@ -194,6 +203,7 @@ operations:
 
   add_collaborator:
     summary: Give a user access to a repository.
+    describe: 'Give ${args.user} ${args.permission} access to ${args.owner}/${args.repo}'
     method: PUT
     path: /repos/{owner}/{repo}/collaborators/{user}
     body: {permission: "${args.permission}"}
@@ -203,6 +213,7 @@ operations:
       read: get
       with: &collaborators
         path: /repos/{owner}/{repo}/collaborators
+        within: /repos/{owner}/{repo}
         query: {limit: 50, page: 1}
         pages: {number: page}
       select: observed.filter(member, member.login.lowerAscii() == args.user.lowerAscii())
@@ -214,6 +225,7 @@ operations:
 
   remove_collaborator:
     summary: Take a user's access to a repository away.
+    describe: 'Take the access of ${args.user} to ${args.owner}/${args.repo} away'
     method: DELETE
     path: /repos/{owner}/{repo}/collaborators/{user}
     effect: set

@@ -30,6 +30,7 @@ x-finding:
 operations:
   create_issue:
     summary: Open an issue.
+    describe: 'Open the issue "${args.title}" in ${args.owner}/${args.repo}'
     method: POST
     path: /repos/{owner}/{repo}/issues
     body:
@@ -54,6 +55,7 @@ operations:
 
   comment:
     summary: Comment on an issue or a pull request.
+    describe: 'Comment on ${args.owner}/${args.repo}#${args.number}'
     method: POST
     path: /repos/{owner}/{repo}/issues/{number}/comments
     body: {body: *marked_body}
@@ -71,6 +73,7 @@ operations:
 
   add_labels:
     summary: Add labels to an issue or a pull request, and keep those that it has.
+    describe: 'Label ${args.owner}/${args.repo}#${args.number}'
     method: POST
     path: /repos/{owner}/{repo}/issues/{number}/labels
     body: ${args.labels}
@@ -85,6 +88,7 @@ operations:
 
   close_issue:
     summary: Close an issue or a pull request.
+    describe: 'Close ${args.owner}/${args.repo}#${args.number}'
     method: PATCH
     path: /repos/{owner}/{repo}/issues/{number}
     body: {state: closed, state_reason: '${args.?reason.orValue("completed")}'}
@@ -99,6 +103,7 @@ operations:
 
   put_file:
     summary: Commit a text file to a branch. To change one that exists, give its sha as replaces.
+    describe: 'Commit ${args.path} to the branch ${args.branch} of ${args.owner}/${args.repo}'
     method: PUT
     path: /repos/{owner}/{repo}/contents/{path...}
     body: '${{"branch": args.branch, "message": args.message, "content": base64.encode(bytes(args.content)), ?"sha": args.?replaces}}'
@@ -115,6 +120,7 @@ operations:
 
   create_branch:
     summary: Make a branch at a commit.
+    describe: 'Make the branch ${args.branch} in ${args.owner}/${args.repo}'
     method: POST
     path: /repos/{owner}/{repo}/git/refs
     body: {ref: "refs/heads/${args.branch}", sha: "${args.sha}"}
@@ -129,6 +135,7 @@ operations:
 
   open_pull:
     summary: Open a pull request from the branch head to the branch base.
+    describe: 'Propose merging ${args.head} into ${args.base} in ${args.owner}/${args.repo}'
     method: POST
     path: /repos/{owner}/{repo}/pulls
     body: {title: "${args.title}", body: *marked_body, head: "${args.head}", base: "${args.base}"}
@@ -150,6 +157,7 @@ operations:
 
   merge_pull:
     summary: Merge a pull request, if its head is still the commit sha.
+    describe: 'Merge ${args.owner}/${args.repo}#${args.number}'
     method: PUT
     path: /repos/{owner}/{repo}/pulls/{number}/merge
     body: {sha: "${args.sha}", merge_method: '${args.?method.orValue("merge")}'}
@@ -165,6 +173,7 @@ operations:
 
   publish_release:
     summary: Publish a release. Its tag is made at target, a branch or a commit, unless it exists.
+    describe: 'Publish the release ${args.tag} of ${args.owner}/${args.repo}'
     method: POST
     path: /repos/{owner}/{repo}/releases
     body:
@@ -189,6 +198,7 @@ operations:
 
   add_collaborator:
     summary: Give a user access to a repository.
+    describe: 'Give ${args.user} ${args.permission} access to ${args.owner}/${args.repo}'
     method: PUT
     path: /repos/{owner}/{repo}/collaborators/{user}
     body: {permission: '${{"read": "pull", "write": "push"}[?args.permission].orValue(args.permission)}'}
@@ -200,12 +210,14 @@ operations:
       read: get
       with: &collaborators
         path: /repos/{owner}/{repo}/collaborators
+        within: /repos/{owner}/{repo}
         query: {per_page: 100}
       select: observed.filter(member, member.login.lowerAscii() == args.user.lowerAscii())
       fields: {role_name: "${args.permission}"}
 
   remove_collaborator:
     summary: Take a user's access to a repository away.
+    describe: 'Take the access of ${args.user} to ${args.owner}/${args.repo} away'
     method: DELETE
     path: /repos/{owner}/{repo}/collaborators/{user}
     effect: set

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -71,6 +72,8 @@ type devInfo struct {
 	TaskQueue  string `json:"task_queue,omitempty"`
 	Sandbox    string `json:"sandbox,omitempty"`
 	SandboxEnv string `json:"sandbox_env,omitempty"`
+	// Live names the connections that --sandbox does not replace.
+	Live []string `json:"live,omitempty"`
 }
 
 func announce(cmd *cobra.Command, s *stack, options stackOptions) error {
@@ -93,6 +96,12 @@ func announce(cmd *cobra.Command, s *stack, options stackOptions) error {
 		info.Sandbox = s.sandbox.URL
 		facts.Add("Sandbox", terminal.Sprintf("%s/control/effects lists what was written", info.Sandbox),
 			terminal.Sprintf("`. %s` points another shell at it", shell.Quote(nearby(s.envFile))))
+	}
+	if s.sandbox != nil && s.worker != nil {
+		info.Live = s.settings.ConnectionsBesides(strings.TrimPrefix(s.sandbox.URL, "http://"), filepath.Dir(s.envFile))
+	}
+	if len(info.Live) > 0 {
+		terminal.NewPrinter(cmd.ErrOrStderr()).Printf("%s the sandbox does not replace these connections, so writes to them are real: %s", terminal.Yellow.Of("Live:"), strings.Join(info.Live, ", "))
 	}
 	if cli.JSON(cmd) {
 		return cli.PrintJSON(cmd, info)

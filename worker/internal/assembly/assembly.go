@@ -62,6 +62,8 @@ func (p *Parts) Activities(temporal client.Client, observer engine.Observer, ind
 		Ledger:           p.Ledger,
 		Models:           p.built.Models,
 		Policy:           p.config.Policy,
+		Named:            p.built.Tasks,
+		NamedOnly:        p.config.NamedOnly,
 		Approvers:        approvers(p.config),
 		Breaker:          engine.Breaker{Failures: p.config.Breaker.Failures, Cooldown: p.config.Breaker.Cooldown.Std()},
 		Limiter:          limiter.New(p.config.Worker.Concurrency / shares),

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/readback/readback/internal/claims"
 	"github.com/readback/readback/internal/wire"
-	"github.com/readback/readback/starter/audit/internal/claims"
 	"github.com/readback/readback/task"
 )
 

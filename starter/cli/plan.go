@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/readback/readback/internal/inputs"
+	"github.com/readback/readback/internal/view"
+	"github.com/readback/readback/starter/client"
+	"github.com/readback/readback/task"
+)
+
+func planCommand() *cobra.Command {
+	var (
+		id    string
+		given []string
+	)
+	cmd := &cobra.Command{
+		Use:   "plan FILE",
+		Short: "Show what a task would do, and send nothing",
+		Long: `Have a worker make the task's reads, and show each write that run would send with
+the same flags. It starts no task and changes no stored one.
+
+The exit code is 2 if the task is invalid, 3 if some step would stop it, and otherwise 0.`,
+		Example: `  readback plan refunds.yaml --id refunds-may --input rows=@may.csv`,
+		Args:    oneArg("a task file"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			source, err := readSource(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			t, problems := prepare(source, given)
+			if t.ID = cmp.Or(id, t.ID, deriveID(args[0], t)); len(problems) > 0 {
+				return reportPreview(cmd, task.Preview{TaskID: t.ID, Problems: problems})
+			}
+			return connected(cmd, func(c *client.Client) error {
+				preview, err := c.Preview(cmd.Context(), t)
+				if err != nil {
+					return err
+				}
+				preview.Problems = preview.Problems.Locate(source)
+				return reportPreview(cmd, preview)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&id, "id", "", "the task's `ID`, in place of the file's")
+	cmd.Flags().StringArrayVarP(&given, "input", "i", nil, inputs.Usage)
+	return cmd
+}
+
+func reportPreview(cmd *cobra.Command, preview task.Preview) error {
+	switch err := output(cmd, preview, view.Preview(preview)...); {
+	case err != nil || !preview.Stops():
+		return err
+	case len(preview.Problems) > 0:
+		return Exit(task.StatusInvalid)
+	default:
+		return Exit(task.StatusFailed)
+	}
+}

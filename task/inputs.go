@@ -1,0 +1,80 @@
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+)
+
+// CheckInput says why a value cannot be given for one of the task's inputs, or is nil.
+// The value in the task decides the type, and null there allows any.
+func (t Task) CheckInput(name string, value Value) *Problem {
+	declared, known := t.Inputs[name]
+	problem := &Problem{Field: subfield("inputs", name)}
+	switch names := SortedKeys(t.Inputs); {
+	case !known:
+		problem.Message, problem.Suggestion = "the task has no such input", "it has "+cmp.Or(strings.Join(names, ", "), "none")
+		if near := Suggest(name, names); near != "" {
+			problem.Suggestion = "did you mean " + near + "?"
+		}
+	case !declared.IsZero() && value.Kind() != declared.Kind():
+		problem.Message = fmt.Sprintf("%s is not %s, as the value in the file is", value.Clip(80), declared.Kind())
+	default:
+		return nil
+	}
+	return problem
+}
+
+// WithInputs returns the task of a worker's file as a caller asks for it. An input that is null in the file must be given.
+//
+//workflowcheck:ignore
+func (t Task) WithInputs(given map[string]Value) (Task, Problems) {
+	var problems Problems
+	for _, name := range SortedKeys(given) {
+		if problem := t.CheckInput(name, given[name]); problem != nil {
+			problems = append(problems, *problem)
+		}
+	}
+	t.Inputs = maps.Clone(t.Inputs)
+	for _, name := range SortedKeys(t.Inputs) {
+		if t.Inputs[name] = cmp.Or(given[name], t.Inputs[name]); t.Inputs[name].IsZero() {
+			problems = append(problems, Problem{Field: subfield("inputs", name), Message: "is required"})
+		}
+	}
+	return t, problems
+}
+
+// Kind names the type of a value as the writer of a task knows it, such as "a number".
+func (v Value) Kind() string {
+	switch v.String()[0] {
+	case '{':
+		return "a JSON object"
+	case '[':
+		return "a JSON list"
+	case '"':
+		return "text"
+	case 't', 'f':
+		return "true or false"
+	case 'n':
+		return "null"
+	default:
+		return "a number"
+	}
+}
+
+// Named holds the tasks that a worker offers, by name.
+type Named map[string]Task
+
+// Resolve returns the task that a document with a use stands for.
+func (n Named) Resolve(document Task) (Task, Problems) {
+	definition, known := n[document.Use]
+	if !known {
+		return document, Problems{{
+			Field: "use", Message: "the worker has no task named " + quoted(document.Use),
+			Suggestion: cmp.Or(didYouMean(document.Use, SortedKeys(n)), "put its file in the folder that the setting tasks names"),
+		}}
+	}
+	definition.ID, definition.Resume = document.ID, document.Resume
+	return definition.WithInputs(document.Inputs)
+}

@@ -1,0 +1,96 @@
+package task
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+)
+
+// Minor units are Stripe's, which differ from those of ISO 4217 and of CLDR for a few currencies.
+var (
+	noDecimals    = strings.Fields("bif clp djf gnf jpy kmf krw mga pyg rwf vnd vuv xaf xof xpf")
+	threeDecimals = strings.Fields("bhd iqd jod kwd lyd omr tnd")
+	// Stripe's own pages have given these both no decimals and two.
+	unsureDecimals = []string{"isk", "ugx"}
+
+	currencySigns = map[string]string{"usd": "$", "eur": "€", "gbp": "£"}
+)
+
+// InWords writes an amount for people, as $1,025.00 or 2,500 JPY.
+func (m Money) InWords() string {
+	currency, decimals := strings.ToLower(m.Currency), 2
+	unit := " " + strings.ToUpper(currency)
+	switch {
+	case slices.Contains(noDecimals, currency):
+		decimals = 0
+	case slices.Contains(threeDecimals, currency):
+		decimals = 3
+	case slices.Contains(unsureDecimals, currency):
+		decimals, unit = 0, " minor units of"+unit
+	}
+	digits, negative := strings.CutPrefix(strconv.FormatInt(m.Amount, 10), "-")
+	digits = strings.Repeat("0", max(decimals+1-len(digits), 0)) + digits
+	whole, text := len(digits)-decimals, digits
+	if decimals > 0 {
+		text = digits[:whole] + "." + digits[whole:]
+	}
+	for at := whole - 3; at > 0; at -= 3 {
+		text = text[:at] + "," + text[at:]
+	}
+	if sign := currencySigns[currency]; sign != "" {
+		text, unit = sign+text, ""
+	}
+	if negative {
+		text = "-" + text
+	}
+	return text + unit
+}
+
+// TotalInWords is [Money.InWords] for minor units by currency.
+func TotalInWords(total map[string]int64) string {
+	var parts []string
+	for _, currency := range SortedKeys(total) {
+		parts = append(parts, Money{Amount: total[currency], Currency: currency}.InWords())
+	}
+	return strings.Join(parts, " and ")
+}
+
+// moneyFunctions are money(amount, currency) and sum(list).
+func moneyFunctions() []cel.EnvOption {
+	list := []*cel.Type{cel.ListType(cel.DynType)}
+	return []cel.EnvOption{
+		cel.Function("money", cel.Overload("money_int_string", []*cel.Type{cel.IntType, cel.StringType}, cel.StringType, cel.BinaryBinding(func(amount, currency ref.Val) ref.Val {
+			minor, _ := amount.(types.Int)
+			return types.String(Money{Amount: int64(minor), Currency: textOf(currency)}.InWords())
+		}))),
+		cel.Function("sum", cel.Overload("sum_list", list, cel.DynType, cel.UnaryBinding(sum)), cel.MemberOverload("list_sum", list, cel.DynType, cel.UnaryBinding(sum))),
+	}
+}
+
+// sum is exact for whole numbers, and fails where it would overflow. One decimal makes the result a decimal.
+func sum(list ref.Val) ref.Val {
+	var whole ref.Val = types.IntZero
+	var fraction types.Double
+	decimal := false
+	for it := list.(traits.Lister).Iterator(); it.HasNext() == types.True; {
+		switch item := it.Next().(type) {
+		case types.Int:
+			if whole = whole.(types.Int).Add(item); types.IsError(whole) {
+				return whole
+			}
+		case types.Double:
+			fraction, decimal = fraction+item, true
+		default:
+			return types.NewErr("sum needs numbers, not %s", item.Type().TypeName())
+		}
+	}
+	if decimal {
+		return fraction + types.Double(whole.(types.Int))
+	}
+	return whole
+}

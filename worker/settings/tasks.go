@@ -1,0 +1,75 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/readback/readback/task"
+)
+
+// readTasks reads the folder of named tasks. Each must be valid, so that a mistake stops the worker and not a caller.
+func (c Config) readTasks(catalog task.Catalog) (named task.Named, problems task.Problems) {
+	fail := func(format string, args ...any) {
+		problems = append(problems, task.Problem{Field: "tasks", Message: fmt.Sprintf(format, args...)})
+	}
+	if c.Tasks == "" {
+		if c.NamedOnly {
+			fail("is required with named_only")
+		}
+		return nil, problems
+	}
+	entries, err := os.ReadDir(c.Tasks)
+	if err != nil {
+		fail("%v", err)
+	}
+	settingsFile, _ := os.Stat(c.File)
+	named = task.Named{}
+	for _, entry := range entries {
+		path, extension := filepath.Join(c.Tasks, entry.Name()), filepath.Ext(entry.Name())
+		name := strings.TrimSuffix(entry.Name(), extension)
+		if file, _ := os.Stat(path); strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(extension)) || os.SameFile(file, settingsFile) {
+			continue
+		}
+		if _, taken := named[name]; taken {
+			fail("two files have the name %s", name)
+		}
+		if named[name], err = readTask(path, catalog); err != nil {
+			fail("%s:%s", entry.Name(), strings.ReplaceAll(err.Error(), "\n", "; "))
+		}
+	}
+	return named, problems
+}
+
+func readTask(path string, catalog task.Catalog) (task.Task, error) {
+	source, err := readAtMost(path, task.MaxFileSize+1)
+	if err != nil {
+		return task.Task{}, err
+	}
+	t, err := task.Parse(source)
+	if err != nil {
+		return t, err
+	} else if t.Use != "" || t.Resume != nil {
+		return t, errors.New(" a named task has neither use nor resume")
+	}
+	// What rests on an input that each caller must give can be checked only then.
+	if problems := t.ValidateWithoutInputs(catalog); len(problems) > 0 {
+		return t, problems.Locate(source)
+	}
+	return t, nil
+}
+
+// CheckUse says what is wrong with a document that starts one of the named tasks.
+func (c Config) CheckUse(document task.Task, catalog task.Catalog) task.Problems {
+	named, problems := c.readTasks(catalog)
+	if len(problems) == 0 {
+		document, problems = named.Resolve(document)
+	}
+	if len(problems) == 0 {
+		problems = document.Validate(catalog)
+	}
+	return problems
+}
