@@ -46,9 +46,11 @@ linters:
             - github.com/readback/readback/internal/document
           deny:
             - {pkg: github.com/readback/readback, desc: task and wire are the bottom layer}
-            - {pkg: go.temporal.io, desc: task and wire know nothing of Temporal}
             - {pkg: net/http, desc: task and wire do no I/O}
             - {pkg: os, desc: task and wire do no I/O}
+        no-temporal:
+          files: ["**/task/*.go", "**/internal/{wire,wording}/*.go", "!**/internal/wire/weight.go", "!$test"]
+          deny: [{pkg: go.temporal.io, desc: only the weighing of payloads knows of Temporal here}]
         text:
           list-mode: lax
           files: ["**/internal/{document,textfile,shell}/*.go", "!$test"]

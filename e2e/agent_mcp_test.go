@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,31 +26,12 @@ const (
 	mcpPatience = "--wait=3m"
 )
 
-// typeScriptSDK returns the directory of the SDK, installed as a global package.
-func typeScriptSDK(t *testing.T) string {
-	const install = "npm install --global @modelcontextprotocol/sdk@1.32.2"
-	root, err := exec.CommandContext(t.Context(), testenv.Tool(t, "npm", "install Node.js"), "root", "--global").Output()
-	require.NoError(t, err)
-	roots := []string{strings.TrimSpace(string(root))}
-	for _, bin := range filepath.SplitList(os.Getenv("PATH")) { // It may have a prefix of its own.
-		roots = append(roots, filepath.Join(bin, "..", "lib", "node_modules"))
-	}
-	for _, root := range roots {
-		dir := filepath.Join(root, "@modelcontextprotocol", "sdk")
-		if _, err := os.Stat(dir); err == nil {
-			return dir
-		}
-	}
-	testenv.Missing(t, "the TypeScript MCP SDK", install)
-	return ""
-}
-
 func TestTheTypeScriptClientGetsVerifiedWrites(t *testing.T) {
 	t.Parallel()
 	for _, transport := range []string{"stdio", "http"} {
 		t.Run(transport, func(t *testing.T) {
 			t.Parallel()
-			sdk, readback, w := typeScriptSDK(t), testenv.Binary(t, "."), harness.Running(t)
+			sdk, readback, w := testenv.NodePackage(t, "@modelcontextprotocol/sdk", "1.32.2"), testenv.Binary(t, "."), harness.Running(t)
 			w.Inject(fault.Spec{Kind: fault.LostReply, Op: stripe.OpRefund})
 			env, target := append(w.Environ(), "READBACK_MCP_TOKEN="+mcpToken), []string{readback, "mcp", mcpPatience}
 			if transport == "http" {

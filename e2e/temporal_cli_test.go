@@ -58,7 +58,7 @@ func TestATaskFromTheTemporalCLI(t *testing.T) {
 		})
 	}
 	listed("ReadbackNeedsHuman = true")
-	assert.Contains(t, sh("temporal workflow metadata --workflow-id refund-1042"), "Send stripe.refund for step refund?")
+	assert.Contains(t, sh("temporal workflow metadata --workflow-id refund-1042"), "Refund $25.00 of payment pi")
 	assert.Empty(t, w.Stripe.Refunds(""))
 
 	require.Contains(t, queried.QueryResult[0].NextAction, "temporal workflow signal")

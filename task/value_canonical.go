@@ -45,7 +45,7 @@ func hasUsualEscapes(quoted string) bool {
 		if !escaped {
 			return true
 		}
-		if !strings.Contains(`"\nrt`, rest[:1]) {
+		if strings.IndexByte(`"\nrt`, rest[0]) < 0 {
 			return false
 		}
 		quoted = rest[1:]

@@ -18,7 +18,7 @@ func disagreement(tx *ledger.Tx, t *ledger.Task, in wire.SaveInput) (string, err
 	case len(t.Dropped) > 0:
 		return t.Dropped[0] + " was dropped", nil
 	case t.Undoing != nil:
-		return "its effects are being undone", nil
+		return "its effects are being undone", nil //nolint:nilerr // A stop is an error only in workflow code.
 	}
 	unsettled, err := tx.Unsettled(t.Ref, in.ClosingStamp)
 	if err != nil {

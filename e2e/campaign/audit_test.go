@@ -34,7 +34,7 @@ func audit(r *run) (duplicated []string) {
 	for _, entry := range report.Findings {
 		switch entry.Class {
 		case task.AuditDuplicated:
-			duplicated = append(duplicated, path.Dir(entry.Claim)) // A key is task/step/index.
+			duplicated = append(duplicated, strings.Replace(path.Dir(entry.Claim), twinSuffix, "", 1)) // A key is task/step/index.
 		case task.AuditUnreadable:
 			r.t.Log("the audit could not read", task.ValueOf(entry))
 		}

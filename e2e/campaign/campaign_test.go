@@ -37,6 +37,11 @@ func TestCampaign(t *testing.T) {
 	none(t, "completed but untrue", found.untrue)
 	none(t, "hiding an effect", found.hiding)
 	none(t, "money moved twice", found.movedTwice)
+	none(t, "an approval bypassed", found.bypassed)
+	none(t, "a wrong undo", found.misundone)
+	for feature, n := range ours.features() {
+		assert.Positive(t, n, feature)
+	}
 	none(t, "a duplicate that nobody reported", found.unreported)
 	none(t, "a duplicate that could have been avoided", found.avoidable)
 	assert.GreaterOrEqual(t, found.recovered(), 99.5, "the percentage of recoverable tasks that completed")

@@ -15,6 +15,14 @@ type claim struct {
 	effects, duplicates []string
 	// cutOff names the steps whose worker died during a write.
 	cutOff []string
+	// shared counts its write activities that several items shared, and sharedCutOff those of them whose worker died.
+	shared, sharedCutOff int
+	// oneCompleted means that the task or its twin completed, whatever the other did.
+	oneCompleted bool
+	// hasGates is false for the plain workflow, which asks nobody and undoes nothing.
+	hasGates bool
+	// approved names the steps that a person approved before they had an effect, and undone those that the task says it undid.
+	approved, undone []string
 }
 
 // fate is what became of a write at its target.
@@ -26,6 +34,8 @@ type fate struct {
 	atEnding, finally []string
 	// audited means that the audit called the write duplicated.
 	audited bool
+	// undos counts the effects of its undo.
+	undos int
 }
 
 // trial is one task, with what it said and what is so.
@@ -39,6 +49,7 @@ func (tr *trial) conclude(s *targets, audited []string) {
 	for i := range tr.fates {
 		f := &tr.fates[i]
 		f.finally, f.audited = f.held(s, f.write), slices.Contains(audited, tr.name+"/"+f.step)
+		f.undos = s.undos(f.write)
 	}
 }
 
@@ -46,7 +57,7 @@ func (tr trial) completed() bool { return tr.status == task.StatusCompleted }
 
 // untrue is a completed task with a write that was not there as asked, then or later.
 func (tr trial) untrue() bool {
-	return tr.completed() && slices.ContainsFunc(tr.fates, func(f fate) bool {
+	return (tr.completed() || tr.oneCompleted) && slices.ContainsFunc(tr.fates, func(f fate) bool {
 		return !slices.Contains(f.atEnding, f.value()) || !slices.Contains(f.finally, f.value())
 	})
 }
@@ -54,7 +65,7 @@ func (tr trial) untrue() bool {
 // hiding is a task that is sure of its failure, and has left an effect that it does not list.
 func (tr trial) hiding() bool {
 	return !tr.completed() && tr.status != task.StatusUnknown && slices.ContainsFunc(tr.fates, func(f fate) bool {
-		return len(f.finally) > 0 && !slices.Contains(tr.effects, f.step)
+		return len(f.finally) > 0 && !slices.Contains(tr.effects, f.step) && f.undos == 0
 	})
 }
 
@@ -78,6 +89,8 @@ func (tr trial) String() string {
 // figures holds the tasks behind each figure. A task with two duplicates is listed twice.
 type figures struct {
 	untrue, hiding, movedTwice, unreported []trial
+	// bypassed tasks sent a write without its approval. misundone ones undid what had not happened, or told of an undo that had not.
+	bypassed, misundone []trial
 	// recoverable tasks have met only recoverable faults, and missed are those of them that did not complete truly.
 	recoverable, missed []trial
 
@@ -105,6 +118,9 @@ func check(trials []trial) (all figures) {
 		for _, f := range tr.fates {
 			reached := tr.completed() || len(f.finally) > 0
 			note(&all.unfired, reached && f.injected != nil && f.injected.Fired() == 0)
+			note(&all.bypassed, tr.hasGates && f.answer != "" && len(f.finally) > 0 && !slices.Contains(tr.approved, f.step))
+			note(&all.misundone, f.undos > 0 && len(f.finally) == 0 || f.undos == 0 && slices.Contains(tr.undone, f.step))
+			note(&all.movedTwice, f.undos > 1)
 			if len(f.finally) > 1 {
 				inRecord := slices.Contains(tr.duplicates, f.step)
 				note(&all.movedTwice, f.money)

@@ -75,3 +75,23 @@ func TestASeedGivesOnePlanWithFaultsForAFifth(t *testing.T) {
 		assert.InDelta(t, writes/5/len(sevenFaults), kinds[m.kind], 1, m)
 	}
 }
+
+func TestBypassesAndWrongUndosCanBeSeen(t *testing.T) {
+	t.Parallel()
+	step, once := []string{"w0"}, []string{"5"}
+	for name, c := range map[string]struct {
+		claim
+		fate
+		bypassed, misundone, movedTwice int
+	}{
+		"approved and undone":  {claim{approved: step, undone: step}, fate{finally: once, undos: 1}, 0, 0, 0},
+		"sent unasked":         {claim{}, fate{finally: once}, 1, 0, 0},
+		"an undo of nothing":   {claim{}, fate{undos: 1}, 0, 1, 0},
+		"an undo that was not": {claim{approved: step, undone: step}, fate{finally: once}, 0, 1, 0},
+		"undone twice":         {claim{approved: step, undone: step}, fate{finally: once, undos: 2}, 0, 0, 1},
+	} {
+		c.hasGates, c.write = true, write{operation: &operation{}, step: "w0", answer: task.DecisionApprove}
+		f := check([]trial{{claim: c.claim, fates: []fate{c.fate}}})
+		assert.Equal(t, []int{c.bypassed, c.misundone, c.movedTwice}, []int{len(f.bypassed), len(f.misundone), len(f.movedTwice)}, name)
+	}
+}

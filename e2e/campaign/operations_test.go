@@ -8,6 +8,8 @@ import (
 	"github.com/readback/readback/internal/testkit/sandbox/salesforce"
 	"github.com/readback/readback/internal/testkit/sandbox/slack"
 	"github.com/readback/readback/internal/testkit/sandbox/stripe"
+	"github.com/readback/readback/internal/testkit/testenv/giteatest"
+	"github.com/readback/readback/internal/testkit/testenv/mailtest"
 	"github.com/readback/readback/internal/testkit/testenv/sqstest"
 )
 
@@ -26,12 +28,14 @@ type operation struct {
 	held func(*targets, write) []string
 
 	numeric, money bool
-	// immuneTo is a fault that cannot happen here.
-	immuneTo fault.Kind
+	// immuneTo has the faults that cannot happen here.
+	immuneTo []fault.Kind
 
 	// resendOnRequest means that the target neither deduplicates nor sets a value,
 	// and that only the task's author can say when a request is surely lost.
 	resendOnRequest bool
+	// neverResent means that not even the author can.
+	neverResent bool
 	// standsByItsSuccess means that a false success cannot be put right. The target
 	// replays it for the key, or its 404 does not prove that a record is missing.
 	standsByItsSuccess bool
@@ -69,13 +73,13 @@ var operations = []*operation{
 		},
 	},
 	{
-		action: "rows.upsert", immuneTo: fault.ReadLag, aim: atCommit("orders"), held: rowsOf("orders"),
+		action: "rows.upsert", immuneTo: []fault.Kind{fault.ReadLag}, aim: atCommit("orders"), held: rowsOf("orders"),
 		prepare: func(_ *targets, w write) object {
 			return object{"table": "orders", "key": object{"mark": w.mark}, "values": object{"text": w.value()}}
 		},
 	},
 	{
-		action: "keyed.exec", immuneTo: fault.ReadLag, aim: atCommit("credits"), held: rowsOf("credits"),
+		action: "keyed.exec", immuneTo: []fault.Kind{fault.ReadLag}, aim: atCommit("credits"), held: rowsOf("credits"),
 		prepare: func(_ *targets, w write) object {
 			return object{"sql": "INSERT INTO credits (mark, text) VALUES ($1, $2)", "params": []string{w.mark, w.value()}}
 		},
@@ -120,12 +124,27 @@ var operations = []*operation{
 	},
 	{
 		// A command has no way to say that it was throttled.
-		action: "command.ticket", resendOnRequest: true, immuneTo: fault.Throttle, aim: at(opOpenTicket, "text"), held: (*targets).tickets,
+		action: "command.ticket", resendOnRequest: true, immuneTo: []fault.Kind{fault.Throttle}, aim: at(opOpenTicket, "text"), held: (*targets).tickets,
 		prepare: func(_ *targets, w write) object { return object{"args": []string{w.mark, w.value()}} },
 	},
 	{
 		action: "mcp.open", resendOnRequest: true, aim: at(opOpenTicket, "text"), held: (*targets).tickets,
 		prepare: func(_ *targets, w write) object { return object{"mark": w.mark, "text": w.value()} },
+	},
+	{
+		// A proxy cannot make the reads of a real server lag.
+		action: "git.comment", resendOnRequest: true, immuneTo: []fault.Kind{fault.ReadLag}, held: (*targets).comments,
+		aim: func(s *targets, w write) injected { return s.gitea.Faults.Add(specOf(w, giteatest.OpWrite, "body")) },
+		prepare: func(s *targets, w write) object {
+			return object{"owner": giteatest.Owner, "repo": s.repository, "number": s.issueOf(w), "body": w.value()}
+		},
+	},
+	{
+		action: "mail.send", neverResent: true, immuneTo: []fault.Kind{fault.ReadLag}, held: (*targets).subjects,
+		aim: func(s *targets, w write) injected { return s.mail.Faults.Add(specOf(w, mailtest.OpSend, "Subject")) },
+		prepare: func(_ *targets, w write) object {
+			return object{"to": []string{mailtest.Ann}, "subject": w.value(), "body": "Hello."}
+		},
 	},
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/readback/readback/internal/testkit/sandbox/fault"
+	"github.com/readback/readback/task"
 )
 
 const (
@@ -52,6 +53,8 @@ type write struct {
 	// afterSettle gives the step `resend: after_settle`.
 	afterSettle bool
 	fault       mishap
+	// answer is what a person will say to its gate, if it has one. The items of a loop share theirs.
+	answer task.Decision
 }
 
 func (w write) valueOf(amount int) string {
@@ -65,13 +68,13 @@ func (w write) valueOf(amount int) string {
 func (w write) value() string   { return w.valueOf(w.amount) }
 func (w write) altered() string { return w.valueOf(w.amount + 1) }
 
-func (w write) resendable() bool { return !w.resendOnRequest || w.afterSettle }
+func (w write) resendable() bool { return !w.neverResent && (!w.resendOnRequest || w.afterSettle) }
 
 // recoverable reports whether software could see the write through alone. It
 // looks at the fault and at what is documented of the target, never at a result.
 func (w write) recoverable() bool {
 	switch {
-	case w.fault.lasting, w.fault.kind == fault.AlterField:
+	case w.fault.lasting, w.fault.kind == fault.AlterField, w.answer == task.DecisionReject:
 		return false
 	case w.fault.kind == fault.NoEffect:
 		return w.resendable() && !w.standsByItsSuccess
@@ -86,10 +89,18 @@ type job struct {
 	writes []write
 	// loop makes the writes the concurrent items of a for_each, and not a list of steps.
 	loop bool
+	// undo gives each write an undo, and the task a check that is false.
+	undo bool
+	// twin starts a second task at the same time, with the same writes under the same once keys.
+	twin bool
+}
+
+func (j job) gated() bool {
+	return slices.ContainsFunc(j.writes, func(w write) bool { return w.answer != "" })
 }
 
 func (j job) recoverable() bool {
-	return !slices.ContainsFunc(j.writes, func(w write) bool { return !w.recoverable() })
+	return !j.undo && !slices.ContainsFunc(j.writes, func(w write) bool { return !w.recoverable() })
 }
 
 // kill ends a worker once this many tasks have ended, and a pause has passed.
@@ -112,6 +123,9 @@ func newPlan(seed uint64, tasks, workers int, among []*operation) plan {
 		p.jobs = append(p.jobs, newJob(random, i, among))
 	}
 	p.addFaults(random)
+	for i, j := range p.jobs {
+		p.jobs[i].twin = j.recoverable() && !j.gated() && random.IntN(6) == 0
+	}
 	for range tasks / tasksPerKill {
 		// The last tasks to end are those that wait, which a kill would not disturb.
 		p.kills = append(p.kills, kill{random.IntN(tasks * 2 / 3), random.IntN(workers), time.Duration(random.Int64N(int64(time.Second)))})
@@ -137,6 +151,17 @@ func newJob(random *rand.Rand, n int, among []*operation) job {
 			w.operation, w.afterSettle = j.writes[0].operation, j.writes[0].afterSettle
 		}
 		j.writes = append(j.writes, w)
+	}
+	if j.undo = random.IntN(10) == 0; random.IntN(6) == 0 {
+		answer, at := task.DecisionApprove, random.IntN(len(j.writes))
+		if random.IntN(4) == 0 {
+			answer = task.DecisionReject
+		}
+		for i := range j.writes {
+			if j.loop || i == at {
+				j.writes[i].answer = answer
+			}
+		}
 	}
 	return j
 }
@@ -167,5 +192,5 @@ func (j job) canMeet(i int, m mishap) bool {
 	writes[i].fault = m
 	stop := slices.IndexFunc(writes, func(w write) bool { return !w.recoverable() })
 	hidden := stop >= 0 && slices.ContainsFunc(writes[stop+1:], func(w write) bool { return w.fault.kind != "" })
-	return writes[i].aim != nil && m.kind != writes[i].immuneTo && !hidden
+	return writes[i].aim != nil && !slices.Contains(writes[i].immuneTo, m.kind) && !hidden && writes[i].answer != task.DecisionReject
 }

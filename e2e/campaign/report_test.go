@@ -29,6 +29,8 @@ func report(ours, theirs outcome) string {
 	counts("`failed` or `budget_exhausted` while hiding an effect", a.hiding, b.hiding)
 	counts("Money moved twice", a.movedTwice, b.movedTwice)
 	counts("Other duplicates that neither the task nor the next audit reported", a.unreported, b.unreported)
+	row("Writes sent without their approval", fmt.Sprint(len(a.bypassed)), "")
+	row("Undos of nothing, or reported and not made", fmt.Sprint(len(a.misundone)), "")
 	row("Tasks with only recoverable faults that complete without a person", share(a), share(b))
 	counts("Duplicates of a write that met no fault or a recoverable one", a.avoidable, b.avoidable)
 	counts("Duplicates that the task reported", a.inRecord, b.inRecord)
@@ -54,12 +56,32 @@ func report(ours, theirs outcome) string {
 		row(op.action, fmt.Sprint(ours.count(uses)), fmt.Sprint(ours.count(uses, fate.fired)), fmt.Sprint(ours.count(uses, twice)), fmt.Sprint(theirs.count(uses, twice)))
 	}
 
-	cut := 0
-	for _, tr := range ours.trials {
-		cut += len(tr.cutOff)
+	header("Feature", "Times")
+	for _, feature := range task.SortedKeys(ours.features()) {
+		row(feature, fmt.Sprint(ours.features()[feature]))
 	}
-	fmt.Fprintf(&out, "\nReadback: %d tasks and %d writes. Kills cut off %d sends, and stranded %d tasks.\n", len(ours.trials), ours.count(), cut, len(a.stranded))
+
+	cut, sharedCut := 0, 0
+	for _, tr := range ours.trials {
+		cut, sharedCut = cut+len(tr.cutOff), sharedCut+tr.sharedCutOff
+	}
+	fmt.Fprintf(&out, "\nReadback: %d tasks and %d writes. Kills cut off %d sends and %d shared activities, and stranded %d tasks.\n",
+		len(ours.trials), ours.count(), cut, sharedCut, len(a.stranded))
 	return out.String()
+}
+
+// features counts how often each came into play.
+func (o outcome) features() map[string]int {
+	counts := map[string]int{"Tasks with a twin": 0}
+	for _, tr := range o.trials {
+		counts["Approved writes"] += len(tr.approved)
+		counts["Undone writes"] += len(tr.undone)
+		counts["Shared write activities"] += tr.shared
+		if tr.twin {
+			counts["Tasks with a twin"]++
+		}
+	}
+	return counts
 }
 
 func (f fate) fired() bool { return f.injected != nil && f.injected.Fired() > 0 }

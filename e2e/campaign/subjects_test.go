@@ -1,14 +1,16 @@
 package campaign_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 	sdk "go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
 
-	"github.com/readback/readback/internal/wire"
+	"github.com/readback/readback/internal/testkit/history"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
 	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/task"
 )
@@ -30,29 +32,90 @@ func document(j job, args []object) object {
 		if w.resendOnRequest && w.afterSettle {
 			step["resend"] = "after_settle"
 		}
-		steps, items = append(steps, step), append(items, object{"id": fmt.Sprint("w", i), "args": args[i]})
+		if w.answer != "" && !j.loop {
+			step["approve"] = object{}
+		}
+		name := task.ValueOf(w.mark).String()
+		if j.loop {
+			name = "item.mark"
+		}
+		if j.twin {
+			step["once"] = "${" + name + "}"
+		}
+		if j.undo {
+			with := object{"payment_intent": "pi_undo_${" + name + "}", "amount": 1, "currency": "usd"}
+			step["undo"] = object{"action": "stripe.refund", "with": with}
+		}
+		steps, items = append(steps, step), append(items, object{"id": fmt.Sprint("w", i), "mark": w.mark, "args": args[i]})
+	}
+	file := object{"id": j.name, "steps": steps}
+	if j.undo {
+		file["on_failure"], file["accept"] = "undo", []object{{"id": "never", "read": "file.read", "with": object{"path": "missing"}, "expect": "observed.size > 0"}}
 	}
 	if !j.loop {
-		return object{"id": j.name, "steps": steps}
+		return file
 	}
 	steps[0]["id"], steps[0]["with"] = "write", "${item.args}"
 	if sql, ok := args[0]["sql"]; ok { // A statement may not come from an expression.
 		steps[0]["with"] = object{"sql": sql, "params": "${item.args.params}"}
 	}
 	loop := object{"id": "each", "for_each": "${inputs.items}", "item_key": "${item.id}", "concurrency": len(items), "steps": steps[:1]}
-	return object{"id": j.name, "inputs": object{"items": items}, "steps": []object{loop}}
+	if j.gated() {
+		loop["approve"] = object{}
+	}
+	file["inputs"], file["steps"] = object{"items": items}, []object{loop}
+	return file
 }
 
+const twinSuffix = "-twin"
+
+// performTask holds a task and its twin to the worse of their endings, and gives them credit for what either says.
 func performTask(ctx context.Context, r *run, j job, args []object) (claim, error) {
 	parsed, err := task.Parse([]byte(task.ValueOf(document(j, args)).String()))
 	if err != nil {
 		return claim{}, err
 	}
-	record, err := client.New(r.temporal.Client, client.Options{Namespace: r.temporal.Namespace, TaskQueue: task.DefaultQueue}).Run(ctx, parsed)
-	if err != nil {
-		return claim{}, err
+	ids := []string{j.name}
+	if j.twin {
+		ids = append(ids, j.name+twinSuffix)
 	}
-	c := claim{status: record.Status, reason: fmt.Sprintf("%s: %s", record.Code, record.Message)}
+	for _, w := range j.writes {
+		if j.undo {
+			r.box.Stripe.AddPayment(stripe.Object{ID: undoPayment(w), Amount: 1000})
+		}
+	}
+	tasks := client.New(r.temporal.Client, client.Options{Namespace: r.temporal.Namespace, TaskQueue: task.DefaultQueue})
+	var handles []*client.Handle
+	for _, parsed.ID = range ids {
+		handle, err := tasks.Start(ctx, parsed)
+		if err != nil {
+			return claim{}, err
+		}
+		handles = append(handles, handle)
+	}
+	c := claim{status: task.StatusCompleted, hasGates: true}
+	if j.gated() {
+		if err := r.answer(ctx, handles[0], j, &c); err != nil {
+			return c, err
+		}
+	}
+	for _, handle := range handles {
+		record, err := handle.Wait(ctx)
+		if err != nil {
+			return c, err
+		}
+		c.add(record)
+		if err := r.noteCutOff(ctx, handle.TaskID, &c); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
+}
+
+func (c *claim) add(record task.Record) {
+	if c.oneCompleted = c.oneCompleted || record.Status == task.StatusCompleted; !c.status.Outranks(record.Status) {
+		c.status, c.reason = record.Status, fmt.Sprintf("%s: %s", record.Code, record.Message)
+	}
 	for _, effect := range record.Effects {
 		c.effects = append(c.effects, effect.Step)
 	}
@@ -60,31 +123,52 @@ func performTask(ctx context.Context, r *run, j job, args []object) (claim, erro
 		if step.Verification == task.VerdictDuplicate {
 			c.duplicates = append(c.duplicates, step.ID)
 		}
+		if step.State == task.StepUndone {
+			c.undone = append(c.undone, step.ID)
+		}
 	}
-	c.cutOff, err = cutOff(ctx, r.temporal.Client, j.name)
-	return c, err
 }
 
-// cutOff names the steps whose write activity never answered, by Temporal's own history.
-func cutOff(ctx context.Context, temporal sdk.Client, id string) (steps []string, err error) {
-	scheduled := map[int64]string{}
-	for events := temporal.GetWorkflowHistory(ctx, id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
-		event, err := events.Next()
-		if err != nil {
-			return nil, err
+// answer plays the approver, who first looks at the targets: what is there already was sent without leave.
+func (r *run) answer(ctx context.Context, handle *client.Handle, j job, c *claim) error {
+	for record, err := range handle.Watch(ctx) {
+		if err != nil && !client.Temporary(err) {
+			return err
+		} else if len(record.Pending) == 0 {
+			continue
 		}
-		if activity := event.GetActivityTaskScheduledEventAttributes(); activity.GetActivityType().GetName() == wire.Write.Name {
-			var in wire.WriteInput
-			if err := converter.GetDefaultDataConverter().FromPayloads(activity.GetInput(), &in); err != nil {
-				return nil, err
+		answer := task.Answer{Request: record.Pending[0].ID, By: "finance"}
+		for _, w := range j.writes {
+			if answer.Decision = cmp.Or(answer.Decision, w.answer); w.answer == task.DecisionApprove && len(w.held(r.targets, w)) == 0 {
+				c.approved = append(c.approved, w.step)
 			}
-			scheduled[event.GetEventId()] = in.Key.Step
 		}
-		if step, ok := scheduled[event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId()]; ok {
-			steps = append(steps, step)
+		return r.temporal.Client.SignalWorkflow(ctx, j.name, "", task.SignalConfirm, answer)
+	}
+	return nil
+}
+
+// noteCutOff names the steps whose write activity never answered, by Temporal's own history.
+func (r *run) noteCutOff(ctx context.Context, id string, c *claim) error {
+	var events []*historypb.HistoryEvent
+	for all := r.temporal.Client.GetWorkflowHistory(ctx, id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); all.HasNext(); {
+		event, err := all.Next()
+		if err != nil {
+			return err
+		}
+		events = append(events, event)
+	}
+	scheduled := history.Writes(r.t, events)
+	for _, event := range events {
+		steps := scheduled[event.GetActivityTaskTimedOutEventAttributes().GetScheduledEventId()]
+		if c.cutOff = append(c.cutOff, steps...); len(steps) > 1 {
+			c.sharedCutOff++
+		}
+		if len(scheduled[event.GetEventId()]) > 1 {
+			c.shared++
 		}
 	}
-	return steps, nil
+	return nil
 }
 
 func performPlain(ctx context.Context, r *run, j job, args []object) (claim, error) {

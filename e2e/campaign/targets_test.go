@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/mail"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -27,6 +28,8 @@ import (
 	"github.com/readback/readback/internal/testkit/sandbox/salesforce"
 	"github.com/readback/readback/internal/testkit/sandbox/stripe"
 	"github.com/readback/readback/internal/testkit/testenv"
+	"github.com/readback/readback/internal/testkit/testenv/giteatest"
+	"github.com/readback/readback/internal/testkit/testenv/mailtest"
 	"github.com/readback/readback/internal/testkit/testenv/pgtest"
 	"github.com/readback/readback/internal/testkit/testenv/sqstest"
 )
@@ -44,6 +47,11 @@ type targets struct {
 	database   *pgxpool.Pool
 	proxy      *proxy
 	files      string
+	mail       *mailtest.Server
+	gitea      *giteatest.Server
+	// Comments go to a few issues of one repository.
+	repository string
+	issues     []int
 	// env points testdata/readback.yaml at all of them.
 	env []string
 }
@@ -63,6 +71,11 @@ func startTargets(t *testing.T) *targets {
 		t: t, box: box, crm: crm.Mount(box), salesforce: salesforce.Mount(box), tracker: mountTracker(box),
 		queues: sqstest.Start(t), proxy: startProxy(t, database), files: t.TempDir(),
 	}
+	s.mail, s.gitea = mailtest.Start(t), giteatest.Start(t)
+	s.repository = s.gitea.AddRepository(t)
+	for range 16 {
+		s.issues = append(s.issues, s.gitea.AddIssue(t, s.repository))
+	}
 	s.database, err = pgxpool.New(t.Context(), database)
 	require.NoError(t, err)
 	t.Cleanup(s.database.Close)
@@ -75,6 +88,7 @@ func startTargets(t *testing.T) *targets {
 	s.env = append(box.Environ(),
 		"READBACK_FILES_ROOT="+s.files, "TICKET_PROGRAM="+testenv.Binary(t, "./e2e/campaign/ticket"),
 		"WRITER_URL="+s.proxy.url+"&pool_max_conns=8", "READER_URL="+database+"&pool_max_conns=4",
+		"GITEA_URL="+s.gitea.URL, "GITEA_TOKEN="+s.gitea.Token, "SMTP_URL=smtp://"+s.mail.SMTP, "IMAP_URL=imap://"+s.mail.IMAP, "MAIL_PASSWORD="+mailtest.Password,
 		"STANDARD_URL="+s.queues.QueueURL(sqstest.Standard), "FIFO_URL="+s.queues.QueueURL(sqstest.FIFO))
 	return s
 }
@@ -179,3 +193,31 @@ func (s *targets) tickets(w write) (held []string) {
 	}
 	return held
 }
+
+func (s *targets) issueOf(w write) int { return s.issues[w.amount%len(s.issues)] }
+
+func (s *targets) comments(w write) (held []string) {
+	var comments []struct{ Body string }
+	s.gitea.Call(s.t, http.MethodGet, fmt.Sprintf("/repos/%s/%s/issues/%d/comments", giteatest.Owner, s.repository, s.issueOf(w)), nil, &comments)
+	for _, comment := range comments {
+		if strings.HasPrefix(comment.Body, w.mark) {
+			held = append(held, giteatest.Unmarked(comment.Body))
+		}
+	}
+	return held
+}
+
+func (s *targets) subjects(w write) (held []string) {
+	for _, text := range s.mail.Inbox(s.t, mailtest.Ann, w.mark) {
+		message, err := mail.ReadMessage(strings.NewReader(text))
+		if assert.NoError(s.t, err) {
+			held = append(held, message.Header.Get("Subject"))
+		}
+	}
+	return held
+}
+
+// Every write is undone in the same way: by a refund of a payment of its own.
+func undoPayment(w write) string { return "pi_undo_" + w.mark }
+
+func (s *targets) undos(w write) int { return len(s.box.Stripe.Refunds(undoPayment(w))) }

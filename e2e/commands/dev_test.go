@@ -100,3 +100,13 @@ namespace = "elsewhere"`)}
 	assert.Contains(t, d.expect(1, "list", "--profile", "staging").Stderr(), `no namespace "elsewhere"`)
 	assert.Empty(t, decode[[]client.Summary](d, 0, "list", "--profile", "staging", "--namespace", "default"))
 }
+
+func TestTheSandboxSaysWhichConnectionsAreLive(t *testing.T) {
+	d := newDesk(t)
+	settings := d.write("mine.yaml", `
+connections:
+  crm: {type: http, url: "${CRM_URL}"}
+  billing: {type: http, url: "https://billing.invalid"}`)
+	d.startDev("--sandbox", "--config", settings)
+	d.dev.WaitFor(`writes to them are real: billing\n`)
+}

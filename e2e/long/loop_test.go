@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/history"
 	"github.com/readback/readback/task"
 )
 
@@ -68,5 +68,12 @@ steps:
 		assert.Less(t, len(events), 10_240, "Temporal's warning limits")
 		assert.Less(t, size, 10<<20)
 	}
-	assert.Equal(t, items+1, strings.Count(strings.Join(k.Activities(), " ")+" ", "Write "))
+	writes := 0
+	for _, events := range histories {
+		for _, steps := range history.Writes(t, events) {
+			writes += len(steps)
+		}
+	}
+	assert.Equal(t, items+1, writes)
+	assert.Less(t, len(k.Activities()), items/2, "the items share their activities")
 }

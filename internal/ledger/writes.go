@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
@@ -126,7 +127,7 @@ func dashed(text string) string {
 	out, inRun := make([]byte, 0, len(text)), false
 	for _, c := range text {
 		if isPlain(c) {
-			out = append(out, byte(c))
+			out = utf8.AppendRune(out, c)
 		} else if !inRun {
 			out = append(out, '-')
 		}

@@ -166,3 +166,25 @@ func TestLedgerCopyAndPrune(t *testing.T) {
 	assert.Contains(t, succeed(t, "ledger", "prune", "--older-than", "0s", "--dry-run"), "Would prune tasks: 1")
 	assert.Contains(t, succeed(t, "ledger", "prune", "--older-than", "0s", "--json"), `"tasks": 1`)
 }
+
+func TestValidateKnowsInputsAndTheFieldsOfResults(t *testing.T) {
+	const source = `
+inputs: {amount: 100}
+steps:
+  - {id: refund, action: stripe.refund, with: {payment_intent: pi_1, amount: "${inputs.amount}", currency: usd}}
+  - {id: tell, action: slack.post, with: {channel: "#a", text: "${FIELD}"}, expect: observed.ts != ""}`
+	with := func(field string) string { return strings.Replace(source, "FIELD", field, 1) }
+	workspace(t, map[string]string{
+		"good.yaml": with("steps.refund.observed.id"), "typo.yaml": with("steps.refund.observed.idd"),
+		"own.yaml": strings.Replace(with("'a'"), "observed.ts", "observed.tz", 1), "optional.yaml": with("steps.refund.observed.?idd.orValue('')"),
+	})
+	for args, want := range map[string]string{
+		"good.yaml --input amount=5": "is valid", "optional.yaml": "is valid",
+		"good.yaml --input amount=-5": "steps[0].with.amount", "good.yaml --input amont=5": "did you mean amount?",
+		"typo.yaml": `stripe.refund observes no "idd"`, "own.yaml": `slack.post observes no "tz"`,
+	} {
+		output, code := run(t, append([]string{"validate"}, strings.Fields(args)...)...)
+		assert.Contains(t, output, want, args)
+		assert.Equal(t, want == "is valid", code == 0, args)
+	}
+}

@@ -21,6 +21,7 @@ func ExampleCommands() {
 	// acme ledger
 	// acme operations
 	// acme schema
+	// acme try
 	// acme validate
 	// acme worker
 }

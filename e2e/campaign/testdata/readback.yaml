@@ -19,6 +19,14 @@ connections:
   keyed: {type: postgres, url: "${WRITER_URL}", read_url: "${READER_URL}", key_table: readback_keys}
   salesforce: {type: salesforce, url: "${SALESFORCE_URL}", client_id: "${SALESFORCE_CLIENT_ID}", client_secret: "${SALESFORCE_CLIENT_SECRET}"}
   tracker: {type: http, url: "${TRACKER_URL}"}
+  git: {type: http, pack: gitea, url: "${GITEA_URL}", token: "${GITEA_TOKEN}"}
+  mail:
+    type: mail
+    from: ops@example.test
+    smtp_url: ${SMTP_URL}
+    imap_url: ${IMAP_URL}
+    password: ${MAIL_PASSWORD}
+    mailboxes: {ann@example.test: {password: "${MAIL_PASSWORD}"}}
   standard: {<<: *queue, queue_url: "${STANDARD_URL}"}
   fifo: {<<: *queue, queue_url: "${FIFO_URL}"}
   crm:

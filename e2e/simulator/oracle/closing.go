@@ -77,11 +77,9 @@ func (c *claim) present(w claimed, at world.Seq) bool {
 	}
 }
 
-// explained reports whether the task's own later writes account for a change.
-func (c *claim) explained(i int, lost world.Seq) bool {
+// callsAfter gives what the task sent after a write, and the last of that on its connection which names no target.
+func (c *claim) callsAfter(i int) (later []world.Call, lastUntargeted world.Seq) {
 	w := c.writes[i]
-	var later []world.Call
-	var lastUntargeted world.Seq
 	for _, other := range c.writes[i+1:] {
 		later = append(later, other.call)
 	}
@@ -92,6 +90,13 @@ func (c *claim) explained(i int, lost world.Seq) bool {
 			}
 		}
 	}
+	return later, lastUntargeted
+}
+
+// explained reports whether the task's own later writes account for a change.
+func (c *claim) explained(i int, lost world.Seq) bool {
+	w := c.writes[i]
+	later, lastUntargeted := c.callsAfter(i)
 	duringGate := slices.ContainsFunc(c.Requests, func(r *Request) bool {
 		// What was made and removed again during the wait is as the task left it.
 		cell := w.call.Cell()

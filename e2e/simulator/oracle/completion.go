@@ -215,7 +215,7 @@ func (c *claim) didSomething() {
 	})
 	possible := slices.ContainsFunc(c.writes, func(w claimed) bool { return w.AdoptedFrom != "" }) ||
 		slices.ContainsFunc(c.sends, func(s send) bool {
-			return s.Task == c.Task && s.role != noticeRole && s.Seq < c.End && !s.Outcome.NoEffect() && !(s.Op.Sets() && c.wasSo(s))
+			return s.Task == c.Task && s.role != noticeRole && s.Seq < c.End && !s.Outcome.NoEffect() && (!s.Op.Sets() || !c.wasSo(s))
 		})
 	certain := slices.ContainsFunc(c.writes, func(w claimed) bool {
 		return !w.finale && w.State == done && slices.ContainsFunc(w.sends, func(s send) bool { return c.stands(s, c.End) && !c.wasSo(s) && !excused(s) })

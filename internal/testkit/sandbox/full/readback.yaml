@@ -42,6 +42,8 @@ connections:
   service:
     type: http
     url: ${SERVICE_URL}
+    # Its status has the field error, which is data and no failure of the read.
+    error_if: "false"
     headers: {Authorization: "Bearer ${SERVICE_TOKEN}"}
     health: /status
     operations:

@@ -1,0 +1,41 @@
+package wording_test
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/readback/readback/internal/wording"
+	"github.com/readback/readback/task"
+)
+
+func TestATableHidesNoArgument(t *testing.T) {
+	t.Parallel()
+	row := func(item string, args map[string]any) task.Row {
+		return task.Row{Item: item, Operation: "stripe.refund", Args: task.ValueOf(args)}
+	}
+	assert.Equal(t, []string{
+		`1       Refund $25.00 of pi_1`,
+		`2       Refund 2,500 JPY of pi_2 · metadata.to: "me" · reverse: true`,
+		`"3\n4"  stripe.refund · amount: 1 · currency: "usd" · payment: "pi_3\n5  Refund $0.01"`,
+		`6       stripe.refund · amount: "[hidden]" · currency: "usd" · payment: "pi_6"`,
+	}, wording.Table([]task.Row{
+		row("1", map[string]any{"amount": 2500, "currency": "usd", "payment": "pi_1"}),
+		row("2", map[string]any{"amount": 2500, "currency": "jpy", "payment": "pi_2", "reverse": true, "metadata": map[string]string{"to": "me"}}),
+		row("3\n4", map[string]any{"amount": 1, "currency": "usd", "payment": "pi_3\n5  Refund $0.01"}),
+		row("6", map[string]any{"amount": "[hidden]", "currency": "usd", "payment": "pi_6"}),
+	}, map[string]string{"stripe.refund": "Refund ${money(args.amount, args.currency)} of ${args.payment}"}))
+}
+
+func TestPagesLoseNothing(t *testing.T) {
+	t.Parallel()
+	lines := []string{"one", "two", strings.Repeat("é", 12), "three"}
+	pages := wording.Pages(lines, 9)
+	assert.Equal(t, "one\ntwo", pages[0])
+	for _, page := range pages {
+		assert.True(t, len(page) <= 9 && utf8.ValidString(page), page)
+	}
+	assert.Equal(t, strings.Join(lines, ""), strings.ReplaceAll(strings.Join(pages, ""), "\n", ""))
+}
