@@ -42,7 +42,7 @@ func TestNamedTasks(t *testing.T) {
 	w := namedWorld(t, "named_only: true")
 	first := w.Worker()
 	for source, want := range map[string]string{
-		`{use: refnd}`:                    `did you mean "refund"`,
+		`{use: refnd}`:                    `did you mean refund`,
 		`{use: refund}`:                   "inputs.payment: is required",
 		`{use: refund, inputs: {pay: x}}`: "no such input",
 		`{use: refund, inputs: {payment: pi_123, amount: "5"}}`: "is not a number",

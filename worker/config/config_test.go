@@ -185,6 +185,7 @@ connections:
         effect: create
         body: {name: "${args.name}", reference: "${key}", visits: 9007199254740993}
         verify: {read: crm.find, with: {id: "${key}"}, expect: observed.name == args.name}
+  mail: {type: mail, from: desk@example.com, smtp_url: "${SMTP_URL}", imap_url: "${IMAP_URL}", password: "${MAIL_PASSWORD}"}
   orders: {type: postgres, url: "${ORDERS_URL}"}
   org: {type: salesforce, url: "${ORG_URL}", client_id: "${ORG_ID}", client_secret: "${ORG_SECRET}"}
   queue: {type: sqs, queue_url: "${QUEUE_URL}"}
@@ -196,6 +197,7 @@ func TestTemplatesStayAndSecretsAreKnown(t *testing.T) {
 	t.Parallel()
 	settings := load(t, systems, env{
 		"CRM_URL": "https://crm.invalid", "TENANT": "tenant-1234", "ORDERS_URL": "postgres://app:p%40ssw0rd-1@db.invalid/orders",
+		"SMTP_URL": "smtps://mail.invalid", "IMAP_URL": "imaps://mail.invalid", "MAIL_PASSWORD": "hush",
 		"ORG_URL": "https://org.invalid", "ORG_ID": "id", "ORG_SECRET": "hush", "TOOLS_KEY": "k", "REPO": ".",
 		"QUEUE_URL": "https://sqs.eu-west-1.amazonaws.com/123456789012/jobs", "key": "not this",
 	})
@@ -203,7 +205,7 @@ func TestTemplatesStayAndSecretsAreKnown(t *testing.T) {
 	assert.Equal(t, `{"name":"${args.name}","reference":"${key}","visits":9007199254740993}`, add.Body.String())
 
 	built := build(t, settings)
-	crm, orders := built.Connections[0], built.Connections[1]
+	crm, orders := built.Connections[0], built.Connections[2]
 	assert.Contains(t, crm.Secrets, "tenant-1234")
 	assert.NotContains(t, crm.Secrets, "https://crm.invalid", "an address that is struck from replies breaks polling")
 	assert.Contains(t, orders.Secrets, "p@ssw0rd-1")
@@ -214,7 +216,7 @@ func TestEveryTypeBuildsOffline(t *testing.T) {
 	t.Parallel()
 	settings, err := config.LoadOffline(write(t, systems), env{}.get)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"crm", "file", "orders", "org", "queue", "repo", "slack", "stripe", "tools"}, names(build(t, settings)))
+	assert.Equal(t, []string{"crm", "file", "mail", "orders", "org", "queue", "repo", "slack", "stripe", "tools"}, names(build(t, settings)))
 }
 
 func TestOfflineListsWhatHasNoToken(t *testing.T) {
