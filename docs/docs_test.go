@@ -43,7 +43,7 @@ var (
 	block      = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```")
 	isTask     = regexp.MustCompile(`(?m)^(steps|accept):|^\{"resume"`)
 	isMapping  = regexp.MustCompile(`(?m)^(columns|tools):`)
-	isSettings = regexp.MustCompile(`(?m)^(connections|policy|approvers|models|ledger|codec|listen|log|breaker|worker):`)
+	isSettings = regexp.MustCompile(`(?m)^(connections|policy|approvers|models|tasks|ledger|codec|listen|log|breaker|worker):`)
 )
 
 // catalog builds what a worker with these settings would offer, on a machine with no secrets.
@@ -51,6 +51,7 @@ func catalog(t *testing.T, settings string) task.Catalog {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "readback.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(settings), 0o600))
+	require.NoError(t, os.Mkdir(filepath.Join(filepath.Dir(path), "tasks"), 0o700))
 	loaded, err := config.LoadOffline(path, func(string) string { return "" })
 	require.NoError(t, err)
 	registry, closeAll, err := loaded.Registry(t.Context())

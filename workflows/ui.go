@@ -69,7 +69,7 @@ func (r *reporter) details(record task.Record, pending []task.Request) string {
 		if paragraph(""); len(pages) > 2 || len(rows) > mostRows {
 			paragraph("That is only the start. The `status` query shows everything that an approval covers.")
 		}
-		paragraph("%s", commandBlock(r.answerCommand(request)))
+		paragraph("To approve:\n\n%s", commandBlock(r.answerCommand(request)))
 	}
 	if r.final != nil && record.NextAction != "" {
 		paragraph("Next:\n\n%s", commandBlock(string(record.NextAction)))
@@ -81,19 +81,25 @@ func whoMayAnswer(request task.Request) string {
 	return cmp.Or(strings.Join(request.By, " or "), "anyone")
 }
 
-// commandBlock gives each flag a line, so that none is cut off. An indented block is code whatever it holds.
+// commandBlock gives each flag a line, and each field of --input's JSON, so that none is cut off.
+// An indented block is code whatever it holds, unless it follows a list.
 func commandBlock(command string) string {
 	var out strings.Builder
-	quoted, escaped := false, false
+	var quoted, escaped, inInput, inText, textEscaped bool
 	for i, c := range command {
 		switch {
 		case c == '\'' && !escaped:
 			quoted = !quoted
 		case !quoted && strings.HasPrefix(command[i:], "--") && strings.HasSuffix(command[:i], " "):
+			inInput = strings.HasPrefix(command[i:], "--input ")
 			out.WriteString("\\\n      ")
+		case inInput && quoted && c == '"' && !textEscaped:
+			inText = !inText
 		}
-		escaped = c == '\\' && !quoted
-		out.WriteRune(c)
+		escaped, textEscaped = c == '\\' && !quoted, c == '\\' && quoted && !textEscaped
+		if out.WriteRune(c); inInput && quoted && !inText && c == ',' {
+			out.WriteString("\n        ")
+		}
 	}
 	return "    " + out.String()
 }
