@@ -58,10 +58,8 @@ func (tx *Tx) AddSubjects(a *Audit, subjects []Subject) error {
 		if err != nil {
 			return failure(err)
 		}
-		if insert.add([]any{a.Namespace, a.Summary.ID, s.N, "", 0, "", "", string(state)}) {
-			if err := insert.flush(tx); err != nil {
-				return err
-			}
+		if err := insert.add(tx, []any{a.Namespace, a.Summary.ID, s.N, "", 0, "", "", string(state)}); err != nil {
+			return err
 		}
 	}
 	return insert.flush(tx)

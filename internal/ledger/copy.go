@@ -128,16 +128,15 @@ func copyTable(from *sql.DB, to *Tx, table string) (count int64, err error) {
 		if err := rows.Scan(into...); err != nil {
 			return 0, err
 		}
-		if insert.add(row) {
-			if err := insert.flush(to); err != nil {
-				return 0, err
-			}
+		if err := insert.add(to, row); err != nil {
+			return 0, err
 		}
 	}
 	return count, errors.Join(rows.Err(), insert.flush(to))
 }
 
-// batch gathers rows for one INSERT, to save round trips.
+// batch gathers rows for one INSERT, to save round trips. SQLite has none, and
+// its driver takes time by the square of a statement's values, so there each row goes alone.
 type batch struct {
 	head   string
 	tuples []string
@@ -145,7 +144,7 @@ type batch struct {
 	bytes  int
 }
 
-func (b *batch) add(row []any) (full bool) {
+func (b *batch) add(to *Tx, row []any) error {
 	marks := make([]string, len(row))
 	for i, value := range row {
 		b.values = append(b.values, value)
@@ -155,7 +154,10 @@ func (b *batch) add(row []any) (full bool) {
 		}
 	}
 	b.tuples = append(b.tuples, "("+strings.Join(marks, ", ")+")")
-	return len(b.tuples) >= copyRows || b.bytes >= copyBytes
+	if to.remote && len(b.tuples) < copyRows && b.bytes < copyBytes {
+		return nil
+	}
+	return b.flush(to)
 }
 
 func (b *batch) flush(to *Tx) error {

@@ -22,6 +22,8 @@ type Tx struct {
 	}
 	// lock ends a SELECT whose row must not change before the commit.
 	lock string
+	// remote means that each statement is a round trip.
+	remote bool
 	// failed is the first statement's error. None may follow it, as the transaction may be gone.
 	failed error
 	// Now is the ledger's clock.
@@ -42,7 +44,7 @@ func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
 		return failure(err)
 	}
 	defer func() { _ = open.Rollback() }() // No effect after a commit.
-	if err := change(&Tx{ctx: ctx, db: open, lock: " FOR UPDATE", Now: l.Now}); err != nil {
+	if err := change(&Tx{ctx: ctx, db: open, lock: " FOR UPDATE", remote: true, Now: l.Now}); err != nil {
 		return err
 	}
 	return failure(open.Commit())

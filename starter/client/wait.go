@@ -17,6 +17,7 @@ import (
 const (
 	shortestPause = 100 * time.Millisecond
 	longestPause  = 2 * time.Second
+	pausePerStep  = 2 * time.Millisecond
 )
 
 // Wait waits until the latest run of a task has ended, and returns its record.
@@ -110,7 +111,8 @@ func (h *Handle) progress(ctx context.Context, yield func(task.Record, error) bo
 			}
 			last, pause = seen, shortestPause
 		}
-		if !sleep(ctx, pause) {
+		// A record costs by its steps, so at a fixed pace a long task would cost by their square.
+		if !sleep(ctx, max(pause, min(time.Duration(len(record.Steps))*pausePerStep, 2*longestPause))) {
 			return true
 		}
 	}

@@ -36,20 +36,24 @@ func (p Reader) read(ctx context.Context, look func(pgx.Tx) error) error {
 			return postgresError(err)
 		}
 	}
-	return postgresError(p.Reader.within(ctx, func(tx pgx.Tx) (err error) {
+	return postgresError(p.Reader.within(ctx, func(tx pgx.Tx) error {
 		if p.Reader != p.Primary {
-			err = primary.awaitOn(ctx, tx)
-		} else if err = tx.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&primary.standby); primary.standby {
-			err = notPrimary()
+			if err := primary.awaitOn(ctx, tx); err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			// With fewer digits, two different floats could print alike.
-			_, err = tx.Exec(ctx, `SELECT set_config('statement_timeout', $1, true), set_config('extra_float_digits', '3', true)`, Timeout(ctx))
+		var standby bool
+		// With fewer digits, two different floats could print alike.
+		err := tx.QueryRow(ctx, `SELECT pg_is_in_recovery(), set_config('statement_timeout', $1, true), set_config('extra_float_digits', '3', true)`,
+			Timeout(ctx)).Scan(&standby, nil, nil)
+		switch {
+		case err != nil:
+			return err
+		case standby && p.Reader == p.Primary:
+			return notPrimary()
+		default:
+			return look(tx)
 		}
-		if err == nil {
-			err = look(tx)
-		}
-		return err
 	}))
 }
 
