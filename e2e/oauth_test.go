@@ -35,7 +35,8 @@ func (b *books) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.Path == "/token":
 		if _, secret, _ := r.BasicAuth(); secret != "the-client-secret" || r.FormValue("grant_type") == "refresh_token" && r.FormValue("refresh_token") != fmt.Sprint("refresh-token-", b.issued) {
-			http.Error(w, `{"error": "invalid_grant"}`, http.StatusBadRequest)
+			w.WriteHeader(http.StatusBadRequest)
+			_, _ = fmt.Fprint(w, `{"error": "invalid_grant"}`)
 			return
 		}
 		b.issued++

@@ -40,7 +40,7 @@ func (b bench) prepare(text string) (trial, error) {
 	if err != nil {
 		return tr, err
 	}
-	tr.Probe = probe.Probe{Lookup: connector.Lookup{Operation: b.op.Name, Verify: tr.Case.Verify}, Registry: b.registry, Settle: b.settle}
+	tr.Probe = probe.Probe{Lookup: connector.Lookup{Operation: b.op.Name, Verify: tr.Verify}, Registry: b.registry, Settle: b.settle}
 	if err := tr.Prepare(b.t.Context(), args); err != nil {
 		return tr, err
 	}

@@ -83,7 +83,7 @@ func (p *previewer) contract(ctx context.Context) error {
 	contract := p.begun.Contract
 	if halt := cmp.Or(p.begun.Halt, p.begun.Undoing); halt != nil {
 		p.add(task.PreviewStep{ID: p.ID, Prospect: task.ProspectStops, Why: "the task is " + string(halt.Status) + ", and only a resume takes it further"})
-		return nil
+		return nil //nolint:nilerr // The stop is what the preview reports.
 	}
 	p.out.Confirm = contract.Confirm
 	top := place{
@@ -157,7 +157,7 @@ func (p *previewer) read(ctx context.Context, at place, step task.Step) error {
 	args, err := at.scope.Resolve(step.With)
 	if err != nil {
 		p.stop(at, step, task.PreviewStep{}, "with: "+err.Error())
-		return nil
+		return nil //nolint:nilerr // The stop is what the preview reports.
 	}
 	in := wire.ReadInput{Step: name, Operation: step.Read, Args: args, Expect: step.Expect, Scope: at.scope, Timeout: task.Duration(step.RequestTimeout())}
 	kept, err := p.keptResult(ctx, p.caller, in, questionOf(in))

@@ -58,7 +58,7 @@ func (p *previewer) write(ctx context.Context, at place, step task.Step) error {
 	err = p.foresee(ctx, &entry, spec)
 	if refused, ok := errors.AsType[refusal](err); ok && refused.Stop != nil {
 		p.stop(at, step, entry, refused.Stop.Message)
-		return nil
+		return nil //nolint:nilerr // The stop is what the preview reports.
 	}
 	at.after[step.ID], at.written[(&ledger.Write{Spec: spec}).Connection()] = name, name
 	p.add(entry)

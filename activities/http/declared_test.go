@@ -55,10 +55,10 @@ operations:
 			Variables struct{ Team, After string }
 		}
 		_ = json.NewDecoder(r.Body).Decode(&asked)
-		switch {
-		case r.URL.Path == "/lost":
+		switch r.URL.Path {
+		case "/lost":
 			bench.Canned(http.StatusNotFound, `{}`)(w, r)
-		case r.URL.Path == "/graphql":
+		case "/graphql":
 			_, _ = fmt.Fprintf(w, `{"data": {"nodes": [%q], "pageInfo": {"hasNextPage": %t, "endCursor": "%sc"}}}`,
 				asked.Variables.Team+asked.Variables.After, asked.Variables.After == "", asked.Variables.After)
 		default:

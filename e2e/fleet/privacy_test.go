@@ -121,7 +121,7 @@ func TestHiddenFieldsAreComparedAndNeverShown(t *testing.T) {
 	assert.Equal(t, []task.Difference{{Path: "customer", Expected: task.ValueOf(task.Hidden), Observed: task.ValueOf(task.Hidden)}}, charge.Diff)
 	letter, err := f.Client.DeadLetter(f.ctx(), k.ID)
 	require.NoError(t, err)
-	assert.Contains(t, posted, "2500")
+	assert.Contains(t, posted, "Charge $25.00 to customer [hidden]")
 	for where, text := range map[string]string{
 		"request": task.ValueOf(request).String(), "record": task.ValueOf(record).String(), "dead letter": task.ValueOf(letter).String(),
 		"Slack": posted, "log": w.Output(),
