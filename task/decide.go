@@ -159,9 +159,11 @@ func (s Situation) refused() Move {
 		return Move{Action: ActionRenew}
 	case s.Fresh && last.Class == ReplyRejected:
 		return s.send(BasisNoEffect)
-	default:
-		return s.Abandon(last.refusal())
 	}
+	if move, wait := s.reread(later(s.Since, s.Tally.EndedAt), s.Settle); wait && last.AlreadySo && s.Finding.Verdict == VerdictUnreadable {
+		return move // The target says that the step is met, and only a read can show it.
+	}
+	return s.Abandon(last.refusal())
 }
 
 // missing follows a send that may have had an effect, of which there is no trace.

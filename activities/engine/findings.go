@@ -149,8 +149,9 @@ func changeOf(w *ledger.Write) *wire.Change {
 // keepChange decides what a change means. before is the write as it was until this read.
 func (k *findings) keepChange(w *ledger.Write, f task.Finding, before *ledger.Write) error {
 	change := wire.Change{Seen: fingerprint(f), SeenAt: f.At}
-	by, err := k.own.overwriter(k.tx, w, f)
-	switch earlier := w.Change; {
+	by, idle, err := k.own.overwriter(k.tx, w, f)
+	earlier := w.Change
+	switch {
 	case err != nil:
 	case earlier != nil && earlier.Seen == change.Seen:
 		// Whose doing it is was decided when it was first seen.
@@ -165,9 +166,7 @@ func (k *findings) keepChange(w *ledger.Write, f task.Finding, before *ledger.Wr
 			change.By = other.Key.Step
 		}
 	}
-	if earlier := w.Change; earlier != nil {
-		change.Foreign = earlier.Foreign || earlier.By == "" && earlier.Seen != change.Seen
-	}
+	change.Foreign = idle || earlier != nil && (earlier.Foreign || earlier.By == "" && earlier.Seen != change.Seen)
 	change.Explained = change.Explained || change.By != "" || w.Transient
 	change.Allowed = task.Change{
 		Traits: w.Traits, Finding: f, Explained: change.Explained, WritesAreEndpoint: !k.task.HasChecks,

@@ -35,7 +35,7 @@ func (c *claim) holdOnce(tx *ledger.Tx, w *ledger.Write) (adopt *ledger.Write, e
 		switch {
 		case !holder.Stands(), holder.VendorKey() == w.VendorKey():
 			free = append(free, once)
-		case !c.isSameWrite(holder) || !w.Tally().NoEffect():
+		case !c.isSameWrite(holder) || !w.Tally().NoEffect() || c.Undoes != nil && ledger.VendorKey(c.Namespace, *c.Undoes) == holder.VendorKey():
 			return nil, refuse(task.StatusBlocked, task.CodeOnceHeld, "once %q is held by %s, which is a different write", once.Key, holder.Key)
 		case inFlight(cmp.Or(undo, holder), c.send.ClaimedAt):
 			// The longer it has taken, the less often it is worth asking.

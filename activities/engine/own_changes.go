@@ -25,11 +25,17 @@ type targetPage struct {
 }
 
 // overwriter names a later verified write that has set every field in which w differs, or is empty.
-func (o *ownChanges) overwriter(tx *ledger.Tx, w *ledger.Write, f task.Finding) (string, error) {
-	return o.replacement(tx, w, f, func(other *ledger.Write) bool {
+// It is idle if such writes only found their values there, so that somebody else made the change.
+func (o *ownChanges) overwriter(tx *ledger.Tx, w *ledger.Write, f task.Finding) (step string, idle bool, err error) {
+	later := func(other *ledger.Write) bool {
 		// Writes of a loop can land in another order than they were claimed in.
 		return !other.Traits.Generic && cmp.Or(other.LandedAt.Compare(w.LandedAt), cmp.Compare(other.Seq, w.Seq)) > 0
-	})
+	}
+	if step, err = o.replacement(tx, w, f, later); step == "" {
+		return "", false, err
+	}
+	maker, err := o.replacement(tx, w, f, func(other *ledger.Write) bool { return later(other) && !other.ChangedNothing })
+	return step, maker == "", err
 }
 
 // repaired reports whether w is an agent's, and the agent has since set the same fields.

@@ -99,7 +99,7 @@ func (tx *Tx) SameTarget(w *Write, limit int) ([]*Write, error) {
 }
 
 // LatestByConnection reads, for each connection, a task's last generic write and
-// its last other one with a target. It leaves out what had matched by the given stamp.
+// its last other one with a target. It leaves out what has no effect, and what had matched by the given stamp.
 func (tx *Tx) LatestByConnection(ref Ref, after time.Time) ([]*Write, error) {
 	stamp := micros(after)
 	if stamp == 0 {
@@ -107,5 +107,5 @@ func (tx *Tx) LatestByConnection(ref Ref, after time.Time) ([]*Write, error) {
 	}
 	return all[Write](tx, `SELECT state FROM writes WHERE namespace = $1 AND task = $2 AND seq IN (
 		SELECT max(seq) FROM writes WHERE namespace = $1 AND task = $2 AND role <> 'notify' AND retired = 0 AND (generic = 1 OR target <> '')
-			AND (proven = 0 AND stands = 1 OR proven = 1 AND landed_at > $3) GROUP BY connection, generic)`, ref.Namespace, ref.ID, stamp)
+			AND stands = 1 AND (proven = 0 OR landed_at > $3) GROUP BY connection, generic)`, ref.Namespace, ref.ID, stamp)
 }

@@ -97,7 +97,7 @@ type Change struct {
 	By string `json:"by,omitempty"`
 	// Explained means that there is or may be such a write, or that the step is transient.
 	Explained bool `json:"explained,omitempty"`
-	// Foreign means that an earlier change since the last match was not the task's, whatever it has written over that.
+	// Foreign means that some change since the last match was not the task's, whatever it has written over that.
 	Foreign bool `json:"foreign,omitempty"`
 	// Seen is a digest of what was found, first at SeenAt.
 	Seen   string    `json:"seen"`

@@ -196,7 +196,8 @@ func (c *claim) matched(w claimed) {
 	case !c.Ever(first.Seq, c.End, c.holds(w)):
 		c.untrue("a write never matched", "%s", w.ID)
 	case w.AdoptedFrom != "":
-		if c.undone(last, c.End) {
+		tookEffect := func(undo send) bool { return undo.Ref == "" || c.At(c.End, undo.Ref).Status != world.Failed }
+		if c.undone(last, c.End) && slices.ContainsFunc(c.sendsOf(last.Task, last.Step+undoSuffix, c.End), tookEffect) {
 			c.untrue("the effect that it adopted was undone", "%s", w.ID)
 		}
 	case w.call.Op.Keyless() && noEffect && every(func(s send) bool { return s.Outcome != world.AlreadySo }) && last.Outcome != world.Throttled:

@@ -31,7 +31,7 @@ func (j *judge) resumed(run *Run, earlier []*Run) {
 			last = other.Record
 		}
 	}
-	switch {
+	switch cancelled := slices.ContainsFunc(run.Mishaps, func(m Mishap) bool { return m.Kind == scenario.Cancel }); {
 	case record.Replayed, last.Status == completed, record.Status == invalid && record.Code == "undone" && j.hasUndone(run):
 	case !j.mayResume(resume.By):
 		if record.Status != invalid {
@@ -39,12 +39,12 @@ func (j *judge) resumed(run *Run, earlier []*Run) {
 		}
 	case last.Code == "once_held" && len(resume.Resolve) > 0:
 		step := resume.Resolve[0].Step
-		if j.holderFailed(run, step) && (record.Status == invalid || record.Entry(step).Code == "once_held") {
+		if j.holderFailed(run, step) && (record.Status == invalid || record.Entry(step).Code == "once_held" && !cancelled && record.Code != "policy") {
 			j.broke("a once whose holder has failed cannot be released", run, "%s", record.Message)
 		}
 	case record.Status == invalid:
 		j.broke("a resume by the runbook is refused", run, "%s", record.Message)
-	case slices.ContainsFunc(run.Mishaps, func(m Mishap) bool { return m.Kind == scenario.Cancel }):
+	case cancelled:
 	case resume.AcceptPartial && record.Status != "accepted_partial":
 		j.broke("a task cannot be accepted as it stands", run, "%s: %s", record.Status, record.Message)
 	case resume.Stop && record.Status != "cancelled" && record.Status != "unknown":
