@@ -101,8 +101,13 @@ func (c *control) inTime(ctx workflow.Context, role wire.Role) *detour {
 		return nil
 	}
 	stop := wire.Stopf(task.StatusBudgetExhausted, task.CodeTime, "the time budget of %s is spent", budget)
-	stop.Raise.Time = task.Duration((elapsed + budget).Std().Truncate(time.Second) + time.Second)
+	stop.Raise.Time = c.timeBudgetAfter(elapsed)
 	return stopWith(stop)
+}
+
+// timeBudgetAfter is a budget that allows as much time again.
+func (c *control) timeBudgetAfter(spent task.Duration) task.Duration {
+	return task.Duration((spent + c.contract().Budget.Time).Std().Truncate(time.Second) + time.Second)
 }
 
 // pause waits before something new is started. A cancel or the end of the time

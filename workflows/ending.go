@@ -109,7 +109,7 @@ func (e *ending) conclude(ctx workflow.Context, u *undo) wire.SaveInput {
 	// The caller of a read hears that it failed, and nothing is left for a person to put right.
 	answered := strings.HasPrefix(e.control.id(), task.CallPrefix) && e.control.contract().OnlyReads() && stop.Status != task.StatusConfirmationTimedOut
 	if record.NeedsHuman = stop.Status.NeedsHuman() && !answered || unfinished != "" && stop.Status != task.StatusAcceptedPartial; record.NeedsHuman {
-		record.NextAction = task.Nullable(e.report.nextAction(stop, u.Finished || u.Left != nil))
+		record.NextAction = task.Nullable(e.report.nextAction(stop, record.Spent.Time, u.Finished || u.Left != nil))
 	}
 
 	in := wire.SaveInput{Record: record, Culprit: cmp.Or(unfinished, stop.Step), Undone: u.Finished, ClosingStamp: e.proof.ClosingStamp}

@@ -27,11 +27,15 @@ func (r *reporter) answerCommand(request task.Request) string {
 
 // nextAction is a command for a task that has ended and needs a person. Each changes something, so
 // following them leads to an end. None of them sends a write that may have had its effect.
-func (r *reporter) nextAction(stop *wire.Stop, undone bool) string {
+func (r *reporter) nextAction(stop *wire.Stop, spent task.Duration, undone bool) string {
 	last := r.control.begun.LastEnding
 	repeated := last != nil && last.Status == stop.Status && last.Code == stop.Code && last.Step == stop.Step
 	step := cmp.Or(r.Journal.find(stop.Step), new(entry))
 	resume := task.Resume{By: someone, Budget: stop.Raise}
+	if stop.Raise.Time > 0 {
+		// Finally steps have taken time since the stop.
+		resume.Budget.Time = r.control.timeBudgetAfter(spent)
+	}
 	switch {
 	case undone || !stop.Status.NeedsHuman():
 		return r.command("readback", "dlq", "close", r.control.id())

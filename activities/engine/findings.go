@@ -91,7 +91,7 @@ func (k *findings) keepMatch(w *ledger.Write, f task.Finding) error {
 	w.AlreadySo = w.AlreadySo || credit != task.CreditEffect
 	w.ChangedNothing = w.AlreadySo && credit != task.CreditAssumed
 	if w.Proof == nil {
-		w.LandedAt = k.stamps.Stamp
+		w.LandedAt, w.Mended = k.stamps.Stamp, w.Ended != nil && w.Ended.Status == task.StatusFailed
 		if err := errors.Join(k.tx.CloseCircuit(w.Connection()), markUndone(k.tx, w)); err != nil {
 			return err
 		}

@@ -28,6 +28,10 @@ type targetPage struct {
 // It is idle if such writes only found their values there, so that somebody else made the change.
 func (o *ownChanges) overwriter(tx *ledger.Tx, w *ledger.Write, f task.Finding) (step string, idle bool, err error) {
 	later := func(other *ledger.Write) bool {
+		if other.ChangedNothing || other.Mended {
+			// It may have matched only once somebody else had set its value, and so not have landed then.
+			return !other.Traits.Generic && other.Seq > w.Seq
+		}
 		// Writes of a loop can land in another order than they were claimed in.
 		return !other.Traits.Generic && cmp.Or(other.LandedAt.Compare(w.LandedAt), cmp.Compare(other.Seq, w.Seq)) > 0
 	}

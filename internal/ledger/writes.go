@@ -56,6 +56,8 @@ type Write struct {
 	Stamp    time.Time `json:"era,omitzero"`
 	LandedAt time.Time `json:"landed_at,omitzero"`
 	HeldAt   time.Time `json:"held_at,omitzero"`
+	// Mended means that it first matched only after it had ended as failed.
+	Mended bool `json:"mended,omitempty"`
 
 	// Ended is how the workflow gave the write up, and LeftNoEffect that it found no
 	// effect. A new claim or a match resets both.
