@@ -159,6 +159,28 @@ func TestAnAuditFindsADuplicateThatLandedLate(t *testing.T) {
 	assert.Len(t, result.Findings[0].Copies, 2)
 }
 
+func TestAnAuditFindsALateCopyOfAWriteThatWasUndone(t *testing.T) {
+	t.Parallel()
+	for name, undo := range map[string]string{
+		"that leaves the first":  `{action: slack.post, with: {channel: "#general", text: Ignore that.}}`,
+		"that removes the first": `{action: slack.delete, with: {channel: "${steps.tell.observed.channel}", ts: "${steps.tell.observed.ts}"}}`,
+	} {
+		t.Run("by an undo "+name, func(t *testing.T) {
+			t.Parallel()
+			w := harness.Running(t)
+			late := w.Inject(fault.Spec{Kind: fault.LateCommit, Op: slack.OpPost})
+			k := w.Start("on_failure: undo\nconfirm: {}\nsteps: [" + tellStep + ", undo: " + undo + hasty + "]")
+			k.Answer(k.Request("confirm"), task.DecisionReject)
+			require.Equal(t, task.StatusRejected, k.Wait().Status)
+			assert.Equal(t, 1, auditWeek(t, w, 0).Counts[task.AuditSuperseded])
+
+			late.Release()
+			<-late.Committed()
+			assert.Equal(t, task.AuditDuplicated, auditWeek(t, w, 3).classes()[k.ID+"/tell/0"])
+		})
+	}
+}
+
 func TestAnAuditFindsARetiredKeyThatLandedAfterAll(t *testing.T) {
 	t.Parallel()
 	w := harness.Running(t)

@@ -52,14 +52,24 @@ func (b *auditBatch) auditWrite(ctx context.Context, s *ledger.Subject) (task.Au
 		entry.Class, entry.Message = task.AuditSkipped, "its task is still running"
 		return entry, err
 	}
-	if w.Undone {
-		entry.Class, entry.Ref, entry.Message = task.AuditSuperseded, w.Finding().Ref, "its task undid it"
-		return entry, nil
+	undone := entry
+	undone.Class, undone.Ref, undone.Message = task.AuditSuperseded, w.Finding().Ref, "its task undid it"
+	if w.Undone && (w.Traits.Sets || w.Tally().Sends < 2) {
+		return undone, nil
 	}
 
 	finding, err := b.search(ctx, s, w)
 	if err != nil {
 		return entry, err
+	}
+	if w.Undone {
+		// An undo answers for one effect, and an earlier request may have landed since.
+		if finding.Verdict == task.VerdictMatched && finding.Ref != undone.Ref {
+			finding.Verdict, finding.Copies = task.VerdictDuplicate, []string{undone.Ref, finding.Ref}
+		}
+		if finding.Verdict != task.VerdictDuplicate && finding.Verdict != task.VerdictUnreadable {
+			return undone, nil
+		}
 	}
 	if finding.Verdict == task.VerdictMatched && w.Proof != nil && w.Adopted == nil {
 		return b.describe(entry, task.AuditTrue, finding), nil
