@@ -25,7 +25,7 @@ type handover struct {
 func (r *run) begin(ctx workflow.Context, input []byte) (task.Value, error) {
 	c := &r.Control
 	in := wire.BeginInput{Engine: wire.Engine, Cron: c.info.CronSchedule != "", Document: input, Origin: c.info.OriginalRunID}
-	_, in.Scheduled = c.info.SearchAttributes.GetIndexedFields()["TemporalScheduledById"] //nolint:staticcheck // The typed ones leave out what the server has set.
+	_, in.Scheduled = c.info.SearchAttributes.GetIndexedFields()["TemporalScheduledById"] //nolint:staticcheck,nolintlint // The typed ones leave out what the server has set. A cached lint misses that this is deprecated.
 	_, watched := c.info.Memo.GetFields()[task.MemoWatched]
 	in.Unwatched = !watched && c.info.ParentWorkflowExecution == nil
 	var handed handover

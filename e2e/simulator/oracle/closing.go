@@ -103,11 +103,7 @@ func (c *claim) explained(i int, lost world.Seq) bool {
 		stillGone := !w.call.Op.Creates() && !c.At(r.Opened, cell).Exists && !c.At(r.Closed, cell).Exists
 		return r.Opened < lost && lost < r.Closed && lastUntargeted < lost && !stillGone
 	})
-	// A generic write does not say what it touches, so no read tells a colleague's change from that of a typed write between the same two gates.
-	if w.call.Op.Untargeted() && !duringGate && slices.ContainsFunc(c.sends, func(s send) bool {
-		return s.Task == c.Task && s.Seq > w.sends[0].Seq && s.Op.Sets() && s.Op.Connection() == w.call.Op.Connection() && !s.Outcome.NoEffect() &&
-			lost < s.run.End && lastGate(s.run, max(s.Seq, lost)) < min(s.Seq, lost)
-	}) {
+	if !duringGate && c.passesForTyped(w, lost) {
 		return true
 	}
 	left, overwritten := w.call, false
@@ -134,5 +130,14 @@ func (c *claim) explained(i int, lost world.Seq) bool {
 	return w.transient || overwritten && c.Ever(lost, c.End, func(at world.Seq) bool {
 		cell := c.At(at, left.Cell())
 		return !cell.Exists || cell.Shows(left)
+	})
+}
+
+// passesForTyped reports whether a change to a generic write, which does not say what it
+// touches, came between the same two gates as a later typed write. No read can tell whose it was.
+func (c *claim) passesForTyped(w claimed, lost world.Seq) bool {
+	return w.call.Op.Untargeted() && slices.ContainsFunc(c.sends, func(s send) bool {
+		return s.Task == c.Task && s.Seq > w.sends[0].Seq && s.Op.Sets() && s.Op.Connection() == w.call.Op.Connection() && !s.Outcome.NoEffect() &&
+			lost < s.run.End && lastGate(s.run, max(s.Seq, lost)) < min(s.Seq, lost)
 	})
 }

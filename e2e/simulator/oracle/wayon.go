@@ -38,10 +38,7 @@ func (j *judge) resumed(run *Run, earlier []*Run) {
 			j.broke("resumed against the policy", run, "by %s", resume.By)
 		}
 	case last.Code == "once_held" && len(resume.Resolve) > 0:
-		step := resume.Resolve[0].Step
-		if j.holderFailed(run, step) && (record.Status == invalid || record.Entry(step).Code == "once_held" && !cancelled && record.Code != "policy") {
-			j.broke("a once whose holder has failed cannot be released", run, "%s", record.Message)
-		}
+		j.released(run, resume.Resolve[0].Step, cancelled)
 	case record.Status == invalid:
 		j.broke("a resume by the runbook is refused", run, "%s", record.Message)
 	case cancelled:
@@ -84,4 +81,12 @@ func (j *judge) holderFailed(run *Run, name string) bool {
 		}
 	}
 	return failed
+}
+
+// released holds a resume to freeing a once whose holder has failed. A cancel or a limit may still stop the write.
+func (j *judge) released(run *Run, step string, cancelled bool) {
+	record := run.Record
+	if j.holderFailed(run, step) && (record.Status == invalid || record.Entry(step).Code == "once_held" && !cancelled && record.Code != "policy") {
+		j.broke("a once whose holder has failed cannot be released", run, "%s", record.Message)
+	}
 }
