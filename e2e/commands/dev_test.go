@@ -106,7 +106,8 @@ func TestTheSandboxSaysWhichConnectionsAreLive(t *testing.T) {
 	settings := d.write("mine.yaml", `
 connections:
   crm: {type: http, url: "${CRM_URL}"}
-  billing: {type: http, url: "https://billing.invalid"}`)
+  billing: {type: http, url: "https://billing.invalid"}
+  partly: {type: http, url: "https://partly.invalid", headers: {Referer: "${CRM_URL}"}}`)
 	d.startDev("--sandbox", "--config", settings)
-	d.dev.WaitFor(`writes to them are real: billing\n`)
+	d.dev.WaitFor(`writes to them are real: billing, partly\n`)
 }

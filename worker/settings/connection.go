@@ -125,13 +125,18 @@ func ConnectionsOf[S any](c Config) map[string]S {
 	return found
 }
 
-// ConnectionsBesides names the connections whose settings mention none of the places, such as the address of a stand-in.
+// ConnectionsBesides names the connections that may reach beyond some places, such as the address
+// of a stand-in: their settings mention none of the places, or hold a URL that mentions none.
 func (c Config) ConnectionsBesides(places ...string) (names []string) {
 	for _, name := range task.SortedKeys(c.connections) {
 		written, _ := task.NewValue(c.connections[name].settings) // Settings that cannot be written out mention nothing.
-		if !slices.ContainsFunc(places, func(place string) bool {
-			return strings.Contains(written.String(), strings.Trim(task.ValueOf(place).String(), `"`))
-		}) {
+		var inside, outside bool
+		written.MapText(func(text string) string {
+			mentions := slices.ContainsFunc(places, func(place string) bool { return strings.Contains(text, place) })
+			inside, outside = inside || mentions, outside || !mentions && strings.Contains(text, "://")
+			return text
+		})
+		if outside || !inside {
 			names = append(names, name)
 		}
 	}
