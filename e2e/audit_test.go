@@ -181,6 +181,16 @@ func TestAnAuditFindsALateCopyOfAWriteThatWasUndone(t *testing.T) {
 	}
 }
 
+func TestAnAuditDoesNotTakeAThrottledRequestForACopyOfAnUndoneWrite(t *testing.T) {
+	t.Parallel()
+	w := harness.Running(t)
+	w.Inject(fault.Spec{Kind: fault.Throttle, Op: slack.OpPost})
+	k := w.Start("on_failure: undo\nconfirm: {}\nsteps: [" + tellStep + `, undo: {action: slack.post, with: {channel: "#general", text: Ignore that.}}}]`)
+	k.Answer(k.Request("confirm"), task.DecisionReject)
+	require.Equal(t, task.StatusRejected, k.Wait().Status)
+	assert.Equal(t, 1, auditWeek(t, w, 0).Counts[task.AuditSuperseded])
+}
+
 func TestAnAuditFindsARetiredKeyThatLandedAfterAll(t *testing.T) {
 	t.Parallel()
 	w := harness.Running(t)

@@ -54,7 +54,7 @@ func (b *auditBatch) auditWrite(ctx context.Context, s *ledger.Subject) (task.Au
 	}
 	undone := entry
 	undone.Class, undone.Ref, undone.Message = task.AuditSuperseded, w.Finding().Ref, "its task undid it"
-	if w.Undone && (w.Traits.Sets || w.Tally().Sends < 2) {
+	if w.Undone && (w.Traits.Sets || possibleEffects(w) < 2) {
 		return undone, nil
 	}
 
@@ -82,6 +82,16 @@ func (b *auditBatch) auditWrite(ctx context.Context, s *ledger.Subject) (task.Au
 		err = b.syncInbox(ctx, t.Ref)
 	}
 	return entry, err
+}
+
+// possibleEffects counts the requests that were not surely refused.
+func possibleEffects(w *ledger.Write) (n int) {
+	for _, send := range w.Sends {
+		if !send.Reply.Class.NoEffect() {
+			n++
+		}
+	}
+	return n
 }
 
 // stillRuns asks Temporal, since a terminated run cannot tell the ledger that it has ended.
