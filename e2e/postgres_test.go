@@ -46,3 +46,46 @@ func TestHowAPostgresWriteEnds(t *testing.T) {
 		})
 	}
 }
+
+// The items' read-backs are made in bulk, and so is the closing read.
+func TestEachItemOfALoopIsJudgedByItsOwnRow(t *testing.T) {
+	t.Parallel()
+	const loop = `
+confirm: {}
+steps:
+  - id: each
+    for_each: ${lists.range(8)}
+    item_key: ${item}
+    concurrency: 8
+    on_item_failure: continue
+    steps:
+      - id: add
+        action: db.exec
+        with: {sql: "INSERT INTO notes SELECT $1::int, 'new' WHERE $1::int <> $2::int", params: ["${item}", %d]}
+        verify: {read: db.query, with: {sql: "SELECT text FROM notes WHERE id = $1", params: ["${item}"]}, expect: "observed.rows.exists(r, r.text == 'new')"}`
+	start := func(t *testing.T, skipped int) (*harness.Task, string) {
+		t.Helper()
+		t.Parallel()
+		w, database := harness.New(t), pgtest.Database(t)
+		pgtest.Exec(t, database, "CREATE TABLE notes (id int PRIMARY KEY, text text)")
+		w.Connections = fmt.Sprintf("db: {type: postgres, url: %q}", database)
+		w.Worker()
+		return w.Start(fmt.Sprintf(loop, skipped) + "\n        settle: 1s"), database
+	}
+	t.Run("when it is sent", func(t *testing.T) {
+		k, _ := start(t, 5)
+		record := k.Wait()
+		assert.NotEqual(t, task.StatusCompleted, record.Status)
+		each, _ := record.Step("each")
+		assert.Equal(t, task.Progress{Total: 8, Done: 7, Stopped: 1}, *each.Items)
+		assert.Contains(t, record.Remaining, "each[5].add")
+	})
+	t.Run("at the end", func(t *testing.T) {
+		k, database := start(t, -1)
+		request := k.Request("confirm")
+		pgtest.Exec(t, database, "UPDATE notes SET text = 'edited' WHERE id = 5")
+		record := k.Answer(request, task.DecisionApprove).Wait()
+		assert.NotEqual(t, task.StatusCompleted, record.Status)
+		assert.Contains(t, record.Message, "each[5].add")
+	})
+}

@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 )
 
@@ -15,7 +16,7 @@ type Key struct {
 }
 
 // String returns <task>/<step>/<index>.
-func (k Key) String() string { return fmt.Sprintf("%s/%s/%d", k.Task, k.Step, k.Index) }
+func (k Key) String() string { return k.Task + "/" + k.Step + "/" + strconv.Itoa(k.Index) }
 
 // ReplyClass is what a target's reply claims.
 type ReplyClass string

@@ -42,11 +42,11 @@ func canonicalise(data []byte) (Value, error) {
 
 // NewValue converts anything that encoding/json can marshal.
 func NewValue(from any) (Value, error) {
-	data, err := json.Marshal(from)
-	if err != nil {
-		return Value{}, err
+	text, err := encodePlainly(from)
+	if err != nil || isCanonical(text) {
+		return canonicalValue(text), err
 	}
-	return ParseValue(data)
+	return canonicalise([]byte(text))
 }
 
 // ValueOf is [NewValue] for types that always marshal, such as a struct of
@@ -60,16 +60,17 @@ func ValueOf(from any) Value {
 }
 
 func valueOfTree(tree any) (Value, error) {
-	if tree == nil {
-		return Value{}, nil
-	}
+	text, err := encodePlainly(tree)
+	return canonicalValue(text), err
+}
+
+// encodePlainly leaves <, > and & as they are.
+func encodePlainly(from any) (string, error) {
 	var out strings.Builder
 	enc := json.NewEncoder(&out)
 	enc.SetEscapeHTML(false)
-	if err := enc.Encode(tree); err != nil {
-		return Value{}, err
-	}
-	return Value{strings.TrimSuffix(out.String(), "\n")}, nil
+	err := enc.Encode(from)
+	return strings.TrimSuffix(out.String(), "\n"), err
 }
 
 // IsZero reports whether v is null.

@@ -77,7 +77,7 @@ func (r *run) start(ctx workflow.Context) {
 	if resume := c.begun.Resume; resume != nil && !c.begun.Continued {
 		r.Report.note(ctx, "resumed by %s (%s): %s", c.begun.Resumer.By, c.begun.Resumer.Proof, task.ValueOf(resume))
 	}
-	r.Version, r.Writer.recalls = stateVersion, c.begun.Again
+	r.Version, r.Writer.recalls, r.Writer.continued = stateVersion, c.begun.Again && !c.begun.Continued, c.begun.Continued
 	workflow.Go(ctx, r.Gates.serve)
 	if c.begun.Closed != nil {
 		r.Report.final, r.Phase = c.begun.Closed, phaseEnded

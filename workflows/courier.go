@@ -46,6 +46,8 @@ func (c *courier) send(ctx workflow.Context, activity string, in activityInput) 
 	limit := wire.MaxInput
 	if activity == wire.Begin.Name {
 		limit = wire.MaxPayload // It runs alone, and must replay the histories of engine 1.
+	} else if party, ok := in.(interface{ Len() int }); ok {
+		limit *= min(party.Len(), 4) // It takes the place of so many inputs.
 	}
 	if c == nil || activity == wire.Stash.Name || wire.Weigh(in) <= limit {
 		return in, nil

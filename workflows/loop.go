@@ -17,6 +17,8 @@ type loopCursor struct {
 	// Grants are for the loop's rows. Planned means that the ledger holds those rows.
 	Grants  []wire.Grant `json:"grants,omitempty"`
 	Planned bool         `json:"planned,omitempty"`
+	// Unclaimed means that the ledger held no claim for any item when the loop began.
+	Unclaimed bool `json:"unclaimed,omitempty"`
 	// Next is the first item not yet started. Again holds those that continue-as-new interrupted.
 	Next  int        `json:"next"`
 	Again []int      `json:"again,omitempty"`
@@ -69,7 +71,7 @@ func (s *steps) planLoop(ctx workflow.Context, step task.Step, scope task.Scope)
 		s.Loop.Planned = true
 		return nil
 	}
-	cursor := &loopCursor{Progress: task.Progress{Total: plan.Items}, Planned: true}
+	cursor := &loopCursor{Progress: task.Progress{Total: plan.Items}, Planned: true, Unclaimed: !s.writer.recalls && !s.writer.continued}
 	s.report.Journal.change(step.ID, func(e *entry) { e.Items = new(cursor.Progress) })
 	for _, row := range plan.Unsendable {
 		s.report.Journal.open(row.Step, step.Steps[slices.IndexFunc(step.Steps, func(inner task.Step) bool { return wire.Item(row.Step)+"."+inner.ID == row.Step })], wire.RoleStep)
@@ -136,13 +138,14 @@ func (l *looping) runItems(ctx workflow.Context) (d *detour) {
 		if item, d = l.item(ctx, index); d != nil {
 			break
 		}
+		unreached := cursor.Unclaimed && len(queue) == 0
 		if len(queue) > 0 {
 			queue = queue[1:]
 		} else {
 			cursor.Next++
 		}
 		l.running++
-		workflow.Go(ctx, func(ctx workflow.Context) { l.runItem(ctx, index, item) })
+		workflow.Go(ctx, func(ctx workflow.Context) { l.runItem(ctx, index, item, unreached) })
 	}
 	await(ctx, func() bool { return l.running == 0 })
 	if len(cursor.Again) > 0 {
@@ -186,12 +189,12 @@ func (l *looping) turnPage(ctx workflow.Context, from int) (d *detour) {
 	return d
 }
 
-func (l *looping) runItem(ctx workflow.Context, index int, item wire.LoopItem) {
+func (l *looping) runItem(ctx workflow.Context, index int, item wire.LoopItem, unreached bool) {
 	defer func() { l.running-- }()
 	cursor, name := l.cursor, item.Name(l.step.ID)
 	proven := true
 	f := frame{
-		role: wire.RoleStep, prefix: name + ".", item: item.Value, local: map[string]task.Result{},
+		role: wire.RoleStep, prefix: name + ".", item: item.Value, local: map[string]task.Result{}, unreached: unreached,
 		loop:     &wire.Consent{LoopGate: l.step.Approve, Grants: cursor.Grants},
 		achieved: func(standing task.Standing) { proven = proven && standing != "" },
 	}

@@ -53,7 +53,7 @@ func (w *writing) tryToSend(ctx workflow.Context, basis task.Basis) (*wire.Refus
 		return nil, d
 	}
 	in := wire.WriteInput{
-		RunLedger: c.RunLedger, Key: w.key, Send: w.number + 1, Basis: basis, Spec: w.spec, Consent: w.consent(),
+		RunLedger: c.RunLedger, Key: w.key, Brief: true, Send: w.number + 1, Basis: basis, Spec: w.spec, Consent: w.consent(),
 		ReleaseOnce: slices.Contains(w.writer.ResolvedAbsent, w.name),
 	}
 	if in.Approve != nil || in.LoopGate != nil || slices.Contains(c.begun.Guarded, w.spec.Operation) {

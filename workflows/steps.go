@@ -44,6 +44,8 @@ type frame struct {
 	explained func(check, why string)
 	// loop is the consent that an item's writes inherit.
 	loop *wire.Consent
+	// unreached is as in [job].
+	unreached bool
 }
 
 func (f frame) name(id string) string { return f.prefix + id + f.suffix }
@@ -128,7 +130,7 @@ func (s *steps) perform(ctx workflow.Context, f frame, step task.Step) (achievem
 		contract := s.control.contract()
 		last := len(contract.Accept) == 0 && len(contract.Steps) > 0 && name == contract.Steps[len(contract.Steps)-1].ID
 		// Its if counts only while it has no claim, which the writer finds out.
-		return s.writer.write(ctx, job{name: name, role: f.role, step: step, scope: scope, loop: f.loop, last: last})
+		return s.writer.write(ctx, job{name: name, role: f.role, step: step, scope: scope, loop: f.loop, unreached: f.unreached, last: last})
 	}
 	if wanted, d := s.results.holds(ctx, scope, step.If); d != nil || !wanted {
 		return skipped(), d

@@ -20,6 +20,8 @@ type writer struct {
 
 	// recalls means that the ledger may hold a claim for any step.
 	recalls bool
+	// continued means that it may hold one for a step that the last history had reached.
+	continued bool
 
 	control *control
 	results *results
@@ -54,6 +56,8 @@ type job struct {
 	args *task.Value
 	// loop is the consent of the loop that the write is in.
 	loop *wire.Consent
+	// unreached means that no earlier history of the task came as far as this write.
+	unreached bool
 	// last means that only the closing read follows.
 	last bool
 	// undoes is the write that this one compensates for, after failure.
@@ -144,7 +148,10 @@ func (w *writing) drive(ctx workflow.Context, move task.Move) (task.Move, *detou
 func (w *writing) verify(ctx workflow.Context) *detour {
 	c := w.writer.control
 	for {
-		in := wire.VerifyInput{RunLedger: c.RunLedger, Key: w.key, Send: w.number, Stamps: c.Timeline.Stamps, Refresh: !w.readOnly && w.since.IsZero() && w.inherited > 0}
+		in := wire.VerifyInput{
+			RunLedger: c.RunLedger, Key: w.key, Brief: true, Send: w.number, Stamps: c.Timeline.Stamps,
+			Refresh: !w.readOnly && w.since.IsZero() && w.inherited > 0,
+		}
 		timeout := wire.ReadTimeout(w.spec.Timeout)
 		if in.Closing = w.last && c.Timeline.outdatedBesides(w.name); in.Closing {
 			timeout += rereadTime
@@ -168,7 +175,7 @@ func (w *writing) verify(ctx workflow.Context) *detour {
 		if state.Closing != nil {
 			w.writer.proof.keepFirstPage(*state.Closing, in.Stamp)
 		}
-		w.learn(state)
+		w.learn(state.InFull())
 		return nil
 	}
 }

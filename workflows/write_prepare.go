@@ -36,7 +36,7 @@ func (w *writing) prepare(ctx workflow.Context) (first task.Move, wanted bool, d
 }
 
 func (w *writing) recall(ctx workflow.Context) (earlier wire.Recalled, d *detour) {
-	if c := w.writer.control; w.writer.recalls {
+	if c := w.writer.control; w.writer.recalls || w.writer.continued && !w.unreached {
 		earlier, d = callLocally(ctx, c, wire.Recall, wire.RecallInput{RunLedger: c.RunLedger, Step: w.name, AnyEnding: w.role == wire.RoleFinally})
 	}
 	w.key.Index, w.number, w.inherited = earlier.Index, earlier.Tally.Claims, earlier.Tally.Sends

@@ -59,9 +59,7 @@ type checkRead struct {
 }
 
 func (r *Registry) readFor(ctx context.Context, check task.Check, scope task.Scope) (read checkRead, err error) {
-	if op := r.operations[check.Read]; op != nil && op.escape != nil {
-		check.With = op.escape(check.With)
-	}
+	check.With = r.operations[check.Read].escaped(check.With)
 	// A look-up that needs a reply which was lost fails here: unreadable, not absent.
 	args, err := scope.Resolve(check.With)
 	if err != nil {

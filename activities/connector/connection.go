@@ -110,6 +110,9 @@ type Read[A any] struct {
 	// Observes is as in [Write].
 	Observes []string
 	Read     evidence.Reader[A]
+	// ReadMany, if set, makes many reads for less than Read would. It gives their results by
+	// index, and any that it leaves out goes to Read. A loop's read-backs and an audit use it.
+	ReadMany func(ctx context.Context, args []A) map[int]evidence.Object
 	Schema   task.Value
 	// Canonical is for arguments that can be spelled in several ways.
 	Canonical Canonical[A]
@@ -150,7 +153,7 @@ func AddRead[A any](c *Connection, name string, read Read[A]) {
 		c.fail(name, errors.New("Read is nil"))
 	}
 	op := addOperation[A](c, name, task.Operation{Kind: task.KindRead, Summary: read.Summary, Observes: read.Observes, Schema: read.Schema})
-	op.escape, op.canonical = read.Escape, read.Canonical.untyped()
+	op.escape, op.canonical, op.readMany = read.Escape, read.Canonical.untyped(), untypedReadMany(read.ReadMany)
 	op.plan = func(raw task.Value) (Plan, error) {
 		_, err := decodeArgs[A](raw)
 		if err == nil && read.Validate != nil {
@@ -180,6 +183,7 @@ type Operation struct {
 	escape  func(template task.Value) task.Value
 	around  func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding
 
+	readMany  func(ctx context.Context, args []task.Value) map[int]evidence.Object
 	canonical func(ctx context.Context, args task.Value) (task.Value, error)
 	deniedAs  *Equivalent[task.Value]
 }

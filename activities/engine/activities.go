@@ -153,6 +153,9 @@ func register[In input, Out any](
 		if err := a.unpack(ctx, c, in.Packed(), &in); err != nil {
 			return nil, err
 		}
+		if brief, ok := any(&in).(wire.OfTask); ok {
+			brief.BelongTo(c.ID)
+		}
 		out, err := do(ctx, c, in)
 		if err != nil {
 			return nil, err

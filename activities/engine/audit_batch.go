@@ -41,6 +41,8 @@ type auditBatch struct {
 	*Activities
 	caller
 	request task.AuditRequest
+	// fitting has the numbers of the rows that are known to fit their checks.
+	fitting map[int]bool
 
 	mu sync.Mutex
 	// quietUntil is when a connection wants to hear from the audit again.
@@ -51,7 +53,7 @@ type auditBatch struct {
 }
 
 func (a *Activities) auditBatch(ctx context.Context, c caller, _ wire.RunLedger) (wire.AuditProgress, error) {
-	b := &auditBatch{Activities: a, caller: c, entries: map[int]task.AuditEntry{}}
+	b := &auditBatch{Activities: a, caller: c, fitting: map[int]bool{}, entries: map[int]task.AuditEntry{}}
 	var subjects []*ledger.Subject
 	err := a.ledger.View(ctx, func(tx *ledger.Tx) error {
 		audit, err := storedAudit(tx, c.Ref)
@@ -64,7 +66,7 @@ func (a *Activities) auditBatch(ctx context.Context, c caller, _ wire.RunLedger)
 	if err != nil {
 		return wire.AuditProgress{}, err
 	}
-	b.readAll(ctx, subjects)
+	b.readAll(a.readAhead(ctx, PhaseAudit, b.questions(subjects)), subjects)
 
 	// If ctx has ended this fails, and reads that it cut short are not kept as unreadable.
 	audit, err := a.updateAudit(ctx, c, b.store)

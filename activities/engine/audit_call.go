@@ -40,7 +40,8 @@ func (a *Activities) prepareCall(tool task.ToolCheck, reported wire.ReportedWrit
 		c.read = func(ctx context.Context) task.Finding {
 			return a.registry.ScrubFinding(a.registry.ObserveCheck(ctx, tool.Whole(), scope), c.op.Hide)
 		}
-		return c, fits(c.op, tool.ClaimCheck, scope)
+		_, err = a.fits(tool.ClaimCheck, scope)
+		return c, err
 	}
 	if c.args, err = scope.Resolve(cmp.Or(tool.With, task.ValueOf("${args}"))); err != nil {
 		return c, err

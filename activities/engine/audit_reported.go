@@ -31,9 +31,11 @@ func (b *auditBatch) auditReported(ctx context.Context, s *ledger.Subject) (task
 		return b.describe(entry, task.AuditUnreadable, evidence.Unreadable(err)), nil
 	}
 	entry.Row = reported.Item.Mask(op.Hide).Clip(wire.MaxShown)
-	if err := fits(op, check, scope); err != nil {
-		entry.Message = b.registry.Scrub(err.Error())
-		return entry, nil
+	if !b.fitting[s.N] {
+		if _, err := b.fits(check, scope); err != nil {
+			entry.Message = b.registry.Scrub(err.Error())
+			return entry, nil
+		}
 	}
 
 	call := Call{Connection: op.Connection, Operation: check.Read, Key: task.Key{Task: b.ID, Step: "line-" + strconv.Itoa(reported.Line)}}
@@ -58,11 +60,27 @@ func classOf(f task.Finding, wrong task.AuditClass) task.AuditClass {
 }
 
 // fits resolves a check's templates. Its error is the row's fault, and says nothing about the reported write.
-func fits(op *connector.Operation, check task.ClaimCheck, scope task.Scope) error {
-	args, err := scope.Resolve(check.With)
-	if err == nil {
-		_, err = op.Check(args)
+func (a *Activities) fits(check task.ClaimCheck, scope task.Scope) (connector.Question, error) {
+	whole := check.Whole()
+	question, err := a.registry.QuestionOf(whole, scope)
+	_, unresolved := scope.Resolve(whole.Fields)
+	return question, errors.Join(err, unresolved)
+}
+
+// questions gives the reads of rows that can be made in bulk. An audit with a rate has none.
+func (b *auditBatch) questions(subjects []*ledger.Subject) (questions []connector.Question) {
+	if b.request.Claims == nil || b.request.Rate > 0 {
+		return nil
 	}
-	_, unresolved := scope.Resolve(check.Whole().Fields)
-	return errors.Join(err, unresolved)
+	checks := b.request.Claims.Mapping.Checks
+	for _, s := range subjects {
+		row := s.Claim
+		if s.Tries > 0 || row.Problem != "" || row.Check < 1 || row.Check > len(checks) || !b.registry.ReadsInBulk(checks[row.Check-1].Read) {
+			continue
+		}
+		if question, err := b.fits(checks[row.Check-1], task.Scope{Item: row.Item}); err == nil {
+			questions, b.fitting[s.N] = append(questions, question), true
+		}
+	}
+	return questions
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"time"
@@ -25,6 +26,8 @@ type claim struct {
 
 	// send is the result. If it has its reply already, no request may leave.
 	send task.Send
+	// stored is the write as the claim left it.
+	stored *ledger.Write
 }
 
 // foundFirst is the code of the reply that stands in for a request which the
@@ -50,7 +53,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 	}
 	if tally.Sends == 0 {
 		w.Spec, w.Traits, w.Target, w.Money = c.Spec, c.op.Traits, c.plan.Target, c.plan.Money
-		w.Canonical = c.respelled()
+		w.Canonical, w.Scope.Task = c.respelled(), cmp.Or(c.Scope.Task, factsOf(t))
 	}
 	w.Approvals, w.Ended, w.LeftNoEffect, w.Resolution, w.Doubt = c.approvals(), nil, false, nil, nil
 	if tally.NoEffect() {
@@ -92,6 +95,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 		}
 	}
 	charge(t, w)
+	c.stored = w
 	return errors.Join(c.count(tx, w), tx.PutWrite(w), tx.PutTask(t))
 }
 

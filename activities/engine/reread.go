@@ -77,6 +77,9 @@ func (a *Activities) readPage(ctx context.Context, page []*reread) (longest task
 
 // findEffects reads the writes that are not current, so many at once, until it has had enough.
 func (a *Activities) findEffects(ctx context.Context, page []*reread, atOnce int, enough func(turnedAway bool) bool) error {
+	if len(page) > 1 {
+		ctx = a.readAhead(ctx, PhaseVerify, a.questionsFor(page))
+	}
 	var turnedAway atomic.Bool
 	return a.inParallel(len(page), atOnce, func(i int) (err error) {
 		if r := page[i]; !r.current && !enough(turnedAway.Load()) {

@@ -54,7 +54,9 @@ func (a *Activities) verifyMany(ctx context.Context, c caller, in wire.Parts[wir
 				return err
 			}
 			states[i] = a.stateOf(t, w)
-			states[i].Superseded = r.current
+			if states[i].Superseded = r.current; in.Parts[i].Brief {
+				states[i] = states[i].Briefly()
+			}
 		}
 		return nil
 	})
@@ -133,7 +135,7 @@ func (a *Activities) look(ctx context.Context, call Call, timeout task.Duration,
 	ctx, cancel := context.WithTimeout(ctx, bound)
 	defer cancel()
 	ctx, done := a.options.Observer.Reading(ctx, call)
-	began := a.now()
+	began := a.readBegins(ctx)
 	finding := read(ctx)
 	finding.At = began
 	done(finding)

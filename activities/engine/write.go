@@ -88,7 +88,7 @@ func (a *Activities) claimAndSend(ctx context.Context, c caller, in wire.WriteIn
 	// would turn a reply that is on its way into an unknown.
 	ctx = context.WithoutCancel(ctx)
 	reply := a.request(ctx, call, claim)
-	return reply, a.recordReply(ctx, c, in, reply)
+	return reply, a.recordReply(ctx, claim, reply)
 }
 
 // newClaim holds a write to this worker's operations and policy.
@@ -195,7 +195,7 @@ func (a *Activities) request(ctx context.Context, call Call, c *claim) (reply ta
 const replyPatience = 20 * time.Second
 
 // recordReply stores a reply even for a stale run: the request was made.
-func (a *Activities) recordReply(ctx context.Context, c caller, in wire.WriteInput, reply task.Reply) error {
+func (a *Activities) recordReply(ctx context.Context, c *claim, reply task.Reply) error {
 	repliedAt := a.now()
 	ctx, cancel := context.WithTimeout(ctx, replyPatience)
 	defer cancel()
@@ -205,11 +205,11 @@ func (a *Activities) recordReply(ctx context.Context, c caller, in wire.WriteInp
 			if err != nil {
 				return err
 			}
-			w, err := tx.Write(ledger.VendorKey(c.Namespace, in.Key))
+			w, err := tx.Latest(c.stored)
 			if err != nil {
 				return err
 			}
-			send := &w.Sends[in.Send-1]
+			send := &w.Sends[c.Send-1]
 			send.Reply, send.RepliedAt = reply, repliedAt
 			return putWrite(tx, t, w)
 		})

@@ -96,11 +96,15 @@ func (h httpCall) validateRead() error {
 }
 
 func (h httpCall) validate(path string, params map[string]task.Value) error {
+	var notARead error
+	if h.reads() {
+		notARead = h.validateRead()
+	}
 	switch {
 	case !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, h.Method):
 		return fmt.Errorf("method: want GET, POST, PUT, PATCH or DELETE, not %q", h.Method)
-	case h.reads() && h.validateRead() != nil:
-		return h.validateRead()
+	case notARead != nil:
+		return notARead
 	case !h.reads() && (h.Pages != nil || h.Within != ""):
 		return errors.New("pages: only a read has pages or within")
 	case h.Encoding != "" && h.Encoding != web.EncodingJSON && h.Encoding != web.EncodingForm:

@@ -66,7 +66,9 @@ func New(name string, config Config) (*connector.Connection, error) {
 		},
 	}, reader.VerifyDelete)
 	connector.AddGenericWrite(c, "exec", connector.Write[postgresExec]{Summary: "Run one statement with parameters.", Traits: exec, Send: writer.sendExec}, nil)
-	connector.AddRead(c, "query", connector.Read[readside.Query]{Summary: "Run one query in a read-only transaction.", Observes: []string{"rows", "count"}, Read: reader.Query})
+	connector.AddRead(c, "query", connector.Read[readside.Query]{
+		Summary: "Run one query in a read-only transaction.", Observes: []string{"rows", "count"}, Read: reader.Query, ReadMany: reader.QueryMany,
+	})
 	return c, nil
 }
 

@@ -18,10 +18,7 @@ import (
 )
 
 func TestALongLoopContinuesAsNewAndLosesNoSignal(t *testing.T) {
-	items := 5000
-	if testing.Short() {
-		items = 700
-	}
+	const items = 5000
 	w := harness.Running(t)
 	// The first item waits for a person all along, through every continue-as-new.
 	k := w.Start(fmt.Sprintf(`
@@ -30,7 +27,7 @@ steps:
     for_each: ${lists.range(%d)}
     item_key: ${item}
     max_items: %[1]d
-    concurrency: 20
+    concurrency: 12
     steps:
       - {id: gate, if: item == 0, action: slack.post, with: {channel: "#general", text: First.}, approve: {}}
       - {id: put, action: file.write, with: {path: "items/${item}", content: "${string(item)}"}}`, items))

@@ -88,8 +88,8 @@ func (tx *Tx) PutEntry(a *Audit, n int, entry task.AuditEntry) error {
 	if !entry.ClaimedAt.IsZero() {
 		day = entry.ClaimedAt.Format(time.DateOnly)
 	}
-	first, err := tx.exists(`UPDATE audit_entries SET class = $4, day = $5, operation = $6, state = $7
-		WHERE namespace = $1 AND audit = $2 AND n = $3 AND class = '' RETURNING 1`,
+	first, err := tx.changes(`UPDATE audit_entries SET class = $4, day = $5, operation = $6, state = $7
+		WHERE namespace = $1 AND audit = $2 AND n = $3 AND class = ''`,
 		a.Namespace, a.Summary.ID, n, string(entry.Class), day, entry.Operation, string(state))
 	if first {
 		a.Summary.Add(entry.Class, 1)

@@ -66,11 +66,21 @@ func (l *Ledger) View(ctx context.Context, look func(*Tx) error) error {
 }
 
 func (tx *Tx) exec(query string, args ...any) error {
-	if tx.failed == nil {
-		_, err := tx.db.ExecContext(tx.ctx, query, args...)
-		tx.failed = failure(err)
+	_, err := tx.changes(query, args...)
+	return err
+}
+
+// changes runs a statement, and reports whether it changed any row.
+func (tx *Tx) changes(query string, args ...any) (bool, error) {
+	if tx.failed != nil {
+		return false, tx.failed
 	}
-	return tx.failed
+	result, err := tx.db.ExecContext(tx.ctx, query, args...)
+	if tx.failed = failure(err); err != nil {
+		return false, tx.failed
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, failure(err)
 }
 
 // scalar runs a query that gives one value, or [ErrNotFound].
@@ -133,13 +143,19 @@ func all[T any](tx *Tx, query string, args ...any) ([]*T, error) {
 
 // put runs a statement whose last parameter is row, as JSON.
 func (tx *Tx) put(row any, query string, args ...any) error {
+	state, err := encode(row)
+	if err != nil {
+		return err
+	}
+	return tx.exec(query, append(args, state)...)
+}
+
+func encode(row any) (string, error) {
 	var state strings.Builder
 	encoder := json.NewEncoder(&state)
 	encoder.SetEscapeHTML(false) // That is how a task.Value is spelled, and so is read fastest.
-	if err := encoder.Encode(row); err != nil {
-		return failure(err)
-	}
-	return tx.exec(query, append(args, strings.TrimSuffix(state.String(), "\n"))...)
+	err := encoder.Encode(row)
+	return strings.TrimSuffix(state.String(), "\n"), failure(err)
 }
 
 func failure(err error) error {

@@ -75,7 +75,7 @@ type Write struct {
 	// Limited means that [Tx.Count] has counted the write against some limit.
 	Limited bool `json:"limited,omitempty"`
 
-	// state is the JSON that the write was read from.
+	// state is the JSON that the write was read from, or stored as.
 	state string
 }
 
@@ -144,7 +144,7 @@ func dashed(text string) string {
 func VendorKey(namespace string, key task.Key) string {
 	const longest, prefix = 128, 80
 	full := namespace + "/" + key.String()
-	plain := func(part string) bool { return part != "" && dashed(part) == part }
+	plain := func(part string) bool { return part != "" && strings.TrimFunc(part, isPlain) == "" }
 	if len(full) <= longest && plain(namespace) && plain(key.Task) && plain(key.Step) {
 		return full
 	}
@@ -157,7 +157,7 @@ func (tx *Tx) Write(vendorKey string) (*Write, error) {
 	return one[Write](tx, `SELECT state FROM writes WHERE vendor_key = $1`, vendorKey)
 }
 
-// Latest reads a write again. The one given must be as it was read, and may share memory with the result.
+// Latest reads a write again. The one given must be as it was read or stored, and may share memory with the result.
 func (tx *Tx) Latest(w *Write) (*Write, error) {
 	state, err := scalar[string](tx, `SELECT state FROM writes WHERE vendor_key = $1`, w.VendorKey())
 	if err != nil {
@@ -182,8 +182,11 @@ func (tx *Tx) LatestWrite(ref Ref, step string) (*Write, error) {
 }
 
 // PutWrite stores a write. Its task must be locked.
-func (tx *Tx) PutWrite(w *Write) error {
-	w.state = ""
+func (tx *Tx) PutWrite(w *Write) (err error) {
+	stored := w.state != ""
+	if w.state, err = encode(w); err != nil {
+		return err
+	}
 	if err := tx.recount(w); err != nil {
 		return err
 	}
@@ -192,14 +195,24 @@ func (tx *Tx) PutWrite(w *Write) error {
 	if w.Adopted != nil && !w.LeftNoEffect && !w.Retired {
 		adopted = w.Adopted.VendorKey()
 	}
-	return tx.put(w, `INSERT INTO writes (vendor_key, namespace, task, step, item, seq, role, target, verdict, proven, stands, retired, undoable,
-			era, claimed_at, connection, generic, landed_at, adopted, state)
+	columns := []any{
+		w.VendorKey(), w.Seq, w.targetDigest(), micros(w.ClaimedAt()), adopted,
+		string(w.Role), string(w.Finding().Verdict), flag(w.Proof != nil), flag(w.Stands()), flag(w.Retired), flag(undoable),
+		micros(w.Stamp), w.Connection(), flag(w.Traits.Generic), micros(w.LandedAt), w.state,
+	}
+	const unindexed = `role = $6, verdict = $7, proven = $8, stands = $9, retired = $10, undoable = $11, era = $12, connection = $13, generic = $14, landed_at = $15, state = $16`
+	if stored {
+		// SQLite rewrites the index of each column that is set, even to the value that it has.
+		done, err := tx.changes(`UPDATE writes SET `+unindexed+` WHERE vendor_key = $1 AND seq = $2 AND target = $3 AND claimed_at = $4 AND adopted = $5`, columns...)
+		if done || err != nil {
+			return err
+		}
+	}
+	return tx.exec(`INSERT INTO writes (vendor_key, seq, target, claimed_at, adopted, role, verdict, proven, stands, retired, undoable,
+			era, connection, generic, landed_at, state, namespace, task, step, item)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
-		ON CONFLICT (vendor_key) DO UPDATE SET seq = $6, role = $7, target = $8, verdict = $9, proven = $10, stands = $11, retired = $12, undoable = $13,
-			era = $14, claimed_at = $15, connection = $16, generic = $17, landed_at = $18, adopted = $19, state = $20`,
-		w.VendorKey(), w.Namespace, w.Key.Task, w.Key.Step, wire.Item(w.Key.Step), w.Seq, string(w.Role), w.targetDigest(), string(w.Finding().Verdict),
-		flag(w.Proof != nil), flag(w.Stands()), flag(w.Retired), flag(undoable),
-		micros(w.Stamp), micros(w.ClaimedAt()), w.Connection(), flag(w.Traits.Generic), micros(w.LandedAt), adopted)
+		ON CONFLICT (vendor_key) DO UPDATE SET seq = $2, target = $3, claimed_at = $4, adopted = $5, `+unindexed,
+		append(columns, w.Namespace, w.Key.Task, w.Key.Step, wire.Item(w.Key.Step))...)
 }
 
 func (w *Write) targetDigest() string {

@@ -9,6 +9,9 @@ type Parts[In any] struct {
 	Parts []In `json:"parts"`
 }
 
+// Len is the number of parts.
+func (p Parts[In]) Len() int { return len(p.Parts) }
+
 // Held implements [Holder].
 func (p *Parts[In]) Held() (held []Held) {
 	for i := range p.Parts {

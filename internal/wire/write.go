@@ -85,6 +85,8 @@ func ReadTimeout(timeout task.Duration) time.Duration { return max(timeout.Std()
 type WriteInput struct {
 	RunLedger
 	Key task.Key `json:"key"`
+	// Brief leaves the usual values out of the JSON. Engine 1 does not set it.
+	Brief bool `json:"-"`
 	// Send is the number to claim, and Basis is why it is safe.
 	Send  int        `json:"send"`
 	Basis task.Basis `json:"basis"`
@@ -126,6 +128,8 @@ type Refusal struct {
 type VerifyInput struct {
 	RunLedger
 	Key task.Key `json:"key"`
+	// Brief is as in [WriteInput], and asks for the result [State.Briefly].
+	Brief bool `json:"-"`
 	// Send is voided if it has not been claimed, so that it never can be.
 	Send int `json:"send,omitempty"`
 	Stamps
@@ -139,6 +143,9 @@ type VerifyInput struct {
 type State struct {
 	// Busy means that the connection had no room for the read. Nothing else is set.
 	Busy task.Duration `json:"busy,omitempty"`
+
+	// FirstTry means that one request left, was accepted, and has been proven. See [State.InFull].
+	FirstTry bool `json:"first_try,omitempty"`
 
 	Traits  task.Traits  `json:"traits,omitzero"`
 	Tally   task.Tally   `json:"tally,omitzero"`

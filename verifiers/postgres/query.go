@@ -39,12 +39,20 @@ func (s PostgresStatement) Bind(ctx context.Context, conn *pgconn.PgConn) (param
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(parsed.ParamOIDs) != len(s.Params) {
-		return nil, nil, evidence.Errorf(evidence.Invalid, string(task.CodeInvalidArguments), "sql takes %d params, and %d are given", len(parsed.ParamOIDs), len(s.Params))
+	for _, field := range parsed.Fields {
+		columns = append(columns, field.Name)
 	}
-	params = make([][]byte, len(s.Params))
+	params, err = s.encode(parsed.ParamOIDs)
+	return params, columns, err
+}
+
+func (s PostgresStatement) encode(types []uint32) ([][]byte, error) {
+	if len(types) != len(s.Params) {
+		return nil, evidence.Errorf(evidence.Invalid, string(task.CodeInvalidArguments), "sql takes %d params, and %d are given", len(types), len(s.Params))
+	}
+	params := make([][]byte, len(s.Params))
 	for i, value := range s.Params {
-		switch oid := parsed.ParamOIDs[i]; {
+		switch oid := types[i]; {
 		case value.IsZero():
 		case oid == pgtype.JSONOID || oid == pgtype.JSONBOID:
 			params[i] = []byte(value.String())
@@ -52,10 +60,7 @@ func (s PostgresStatement) Bind(ctx context.Context, conn *pgconn.PgConn) (param
 			params[i] = []byte(text(value))
 		}
 	}
-	for _, field := range parsed.Fields {
-		columns = append(columns, field.Name)
-	}
-	return params, columns, nil
+	return params, nil
 }
 
 var arrayEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
@@ -97,30 +102,16 @@ func (q Query) Validate() error {
 // Query is the read query. Its result is whole, or it is an error: a check that
 // finds no row in part of a result would prove nothing.
 func (p Reader) Query(ctx context.Context, q Query) (evidence.Object, error) {
-	var state struct {
-		Rows  []task.Value `json:"rows"`
-		Count int          `json:"count"`
-	}
+	var rows []task.Value
 	err := p.read(ctx, func(tx pgx.Tx) error {
-		if !q.AllowHiddenRows {
-			// Off bypasses nothing. It turns silent filtering into an error.
-			if _, err := tx.Exec(ctx, "SET LOCAL row_security = off"); err != nil {
-				return err
-			}
-		}
-		params, columns, err := q.Bind(ctx, tx.Conn().PgConn())
+		parsed, err := q.parse(ctx, tx)
 		if err != nil {
 			return err
 		}
-		if len(columns) == 0 {
-			return evidence.Errorf(evidence.Invalid, "not_a_query", "the statement returns no columns; a write needs exec")
+		params, err := q.encode(parsed.ParamOIDs)
+		if err == nil {
+			rows, err = jsonRows(ctx, tx, q.trimmed(), q.mostRows(), params)
 		}
-		for i, name := range columns {
-			if slices.Contains(columns[:i], name) {
-				return evidence.Errorf(evidence.Invalid, "ambiguous_column", "the result has two columns named %q; rename one with AS", name)
-			}
-		}
-		state.Rows, err = jsonRows(ctx, tx, q.trimmed(), cmp.Or(q.MaxRows, task.MaxItems), params)
 		return err
 	})
 	if known, ok := errors.AsType[*evidence.Error](err); ok && known.Code == "42501" && strings.Contains(known.Message, "row-level security") {
@@ -130,8 +121,40 @@ func (p Reader) Query(ctx context.Context, q Query) (evidence.Object, error) {
 	if err != nil {
 		return evidence.Object{}, err
 	}
-	state.Count = len(state.Rows)
-	return evidence.Object{Ref: "postgres:query/" + task.ValueOf(q.PostgresStatement).Digest()[:12], State: task.ValueOf(state)}, nil
+	return q.object(rows), nil
+}
+
+func (q Query) mostRows() int { return cmp.Or(q.MaxRows, task.MaxItems) }
+
+// parse readies a transaction for the query, and refuses one whose rows would be misread.
+func (q Query) parse(ctx context.Context, tx pgx.Tx) (*pgconn.StatementDescription, error) {
+	if !q.AllowHiddenRows {
+		// Off bypasses nothing. It turns silent filtering into an error.
+		if _, err := tx.Exec(ctx, "SET LOCAL row_security = off"); err != nil {
+			return nil, err
+		}
+	}
+	parsed, err := tx.Conn().PgConn().Prepare(ctx, "", q.SQL, nil)
+	if err != nil {
+		return nil, err
+	}
+	if len(parsed.Fields) == 0 {
+		return nil, evidence.Errorf(evidence.Invalid, "not_a_query", "the statement returns no columns; a write needs exec")
+	}
+	for i, field := range parsed.Fields {
+		if slices.ContainsFunc(parsed.Fields[:i], func(earlier pgconn.FieldDescription) bool { return earlier.Name == field.Name }) {
+			return nil, evidence.Errorf(evidence.Invalid, "ambiguous_column", "the result has two columns named %q; rename one with AS", field.Name)
+		}
+	}
+	return parsed, nil
+}
+
+func (q Query) object(rows []task.Value) evidence.Object {
+	state := struct {
+		Count int          `json:"count"`
+		Rows  []task.Value `json:"rows"`
+	}{len(rows), rows}
+	return evidence.Object{Ref: "postgres:query/" + task.ValueOf(q.PostgresStatement).Digest()[:12], State: task.ValueOf(state)}
 }
 
 // jsonRows runs a query and returns each row as the server writes it in JSON,
@@ -139,9 +162,16 @@ func (p Reader) Query(ctx context.Context, q Query) (evidence.Object, error) {
 func jsonRows(ctx context.Context, tx pgx.Tx, query string, maxRows int, params [][]byte) ([]task.Value, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	wrapped := fmt.Sprintf("WITH readback_rows AS (%s\n) SELECT left(to_jsonb(readback_rows.*)::text, %d) FROM readback_rows LIMIT %d",
+	return collect(tx.Conn().PgConn().ExecParams(ctx, asJSON(query, maxRows), params, nil, nil, nil), maxRows, cancel)
+}
+
+func asJSON(query string, maxRows int) string {
+	return fmt.Sprintf("WITH readback_rows AS (%s\n) SELECT left(to_jsonb(readback_rows.*)::text, %d) FROM readback_rows LIMIT %d",
 		query, task.MaxObservedSize+1, maxRows+1)
-	result := tx.Conn().PgConn().ExecParams(ctx, wrapped, params, nil, nil, nil)
+}
+
+// collect reads the result of a query that went through [asJSON].
+func collect(result *pgconn.ResultReader, maxRows int, cancel context.CancelFunc) ([]task.Value, error) {
 	rows, size := []task.Value{}, 0
 	var err error
 	for err == nil && result.NextRow() {

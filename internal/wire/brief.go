@@ -1,0 +1,185 @@
+package wire
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/readback/readback/task"
+)
+
+// Every write leaves two inputs and a state in the history. Their brief forms
+// omit what the activity knows already, and what is as it usually is.
+
+// OfTask is an input whose brief form does not name its task.
+type OfTask interface{ BelongTo(taskID string) }
+
+// BelongTo implements [OfTask].
+func (in *WriteInput) BelongTo(taskID string) { keyOfTask(&in.Key, taskID) }
+
+// BelongTo implements [OfTask].
+func (in *VerifyInput) BelongTo(taskID string) { keyOfTask(&in.Key, taskID) }
+
+// BelongTo implements [OfTask].
+func (p *Parts[In]) BelongTo(taskID string) {
+	for i := range p.Parts {
+		if part, ok := any(&p.Parts[i]).(OfTask); ok {
+			part.BelongTo(taskID)
+		}
+	}
+}
+
+func keyOfTask(key *task.Key, taskID string) {
+	if key.Task == "" {
+		key.Task = taskID
+	}
+}
+
+// briefKey is written as <step>/<index>, and read as that or as a whole key. A
+// worker of engine 1 cannot read it, and so leaves the activity to one that can.
+type briefKey struct {
+	task.Key
+	brief bool
+}
+
+func (k briefKey) MarshalJSON() ([]byte, error) {
+	if !k.brief {
+		return json.Marshal(k.Key)
+	}
+	return json.Marshal(k.Step + "/" + strconv.Itoa(k.Index))
+}
+
+func (k *briefKey) UnmarshalJSON(data []byte) (err error) {
+	if k.brief = data[0] == '"'; !k.brief {
+		return json.Unmarshal(data, &k.Key)
+	}
+	var text string
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	slash := strings.LastIndex(text, "/")
+	if k.Index, err = strconv.Atoi(text[slash+1:]); err != nil || slash < 0 {
+		return fmt.Errorf("key %q is not <step>/<index>", text)
+	}
+	k.Step = text[:slash]
+	return nil
+}
+
+// These two have the inputs' fields without their methods.
+type (
+	writeFields  WriteInput
+	verifyFields VerifyInput
+)
+
+// writeJSON is a [WriteInput] in which nil stands for the usual value.
+type writeJSON struct {
+	writeFields
+	Key     briefKey       `json:"key"`
+	Basis   *task.Basis    `json:"basis,omitempty"`
+	Role    *Role          `json:"role,omitempty"`
+	Timeout *task.Duration `json:"timeout,omitempty"`
+	Settle  *task.Duration `json:"settle,omitempty"`
+	Scope   *task.Scope    `json:"scope,omitempty"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (in WriteInput) MarshalJSON() ([]byte, error) {
+	out := writeJSON{
+		writeFields: writeFields(in), Key: briefKey{in.Key, in.Brief},
+		Basis: &in.Basis, Role: &in.Role, Timeout: &in.Timeout, Settle: &in.Settle, Scope: &in.Scope,
+	}
+	if in.Brief {
+		out.Basis, out.Role = unusual(in.Basis, task.BasisNoEffect), unusual(in.Role, RoleStep)
+		out.Timeout, out.Settle = unusual(in.Timeout, task.Duration(task.DefaultTimeout)), unusual(in.Settle, task.Duration(task.DefaultSettle))
+		if holdsOnlyItsTask(in.Scope) {
+			out.Scope = nil
+		}
+	}
+	return plainJSON(out), nil
+}
+
+// UnmarshalJSON implements [json.Unmarshaler]. A brief scope comes back without its Task, which the ledger has.
+func (in *WriteInput) UnmarshalJSON(data []byte) error {
+	var got writeJSON
+	if err := json.Unmarshal(data, &got); err != nil {
+		return err
+	}
+	*in = WriteInput(got.writeFields)
+	in.Key, in.Brief = got.Key.Key, got.Key.brief
+	in.Basis, in.Role = orUsual(got.Basis, task.BasisNoEffect), orUsual(got.Role, RoleStep)
+	in.Timeout, in.Settle = orUsual(got.Timeout, task.Duration(task.DefaultTimeout)), orUsual(got.Settle, task.Duration(task.DefaultSettle))
+	in.Scope = orUsual(got.Scope, task.Scope{CheckAmounts: in.Brief})
+	return nil
+}
+
+func holdsOnlyItsTask(scope task.Scope) bool {
+	if len(scope.Inputs)+len(scope.Steps) > 0 {
+		return false
+	}
+	scope.Inputs, scope.Steps = nil, nil
+	return reflect.DeepEqual(scope, task.Scope{Task: task.Facts{ID: scope.Task.ID, StartedAt: scope.Task.StartedAt}, CheckAmounts: true})
+}
+
+func unusual[T comparable](value, usual T) *T {
+	if value == usual {
+		return nil
+	}
+	return &value
+}
+
+func orUsual[T any](value *T, usual T) T {
+	if value == nil {
+		return usual
+	}
+	return *value
+}
+
+type verifyJSON struct {
+	verifyFields
+	Key briefKey `json:"key"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (in VerifyInput) MarshalJSON() ([]byte, error) {
+	return plainJSON(verifyJSON{verifyFields(in), briefKey{in.Key, in.Brief}}), nil
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (in *VerifyInput) UnmarshalJSON(data []byte) error {
+	var got verifyJSON
+	err := json.Unmarshal(data, &got)
+	*in = VerifyInput(got.verifyFields)
+	in.Key, in.Brief = got.Key.Key, got.Key.brief
+	return err
+}
+
+// firstTry is the tally of a write that was accepted when it was first sent.
+var firstTry = task.Tally{Claims: 1, Sends: 1, Attempts: 1, Accepted: true, Last: task.Reply{Class: task.ReplyAccepted}}
+
+// Briefly puts FirstTry in the place of all that it implies.
+func (s State) Briefly() State {
+	counts := s.Tally
+	counts.Last = task.Reply{Class: counts.Last.Class}
+	if counts == firstTry && s.Attempts == 1 && s.Proven && s.Stands {
+		s.Tally = task.Tally{Last: s.Tally.Last}
+		if s.Tally.Last == firstTry.Last {
+			s.Tally.Last = task.Reply{}
+		}
+		s.FirstTry, s.Attempts, s.Proven, s.Stands = true, 0, false, false
+	}
+	return s
+}
+
+// InFull undoes [State.Briefly].
+func (s State) InFull() State {
+	if s.FirstTry {
+		last := s.Tally.Last
+		s.Tally, s.FirstTry, s.Attempts, s.Proven, s.Stands = firstTry, false, 1, true, true
+		if last.Class != "" {
+			s.Tally.Last = last
+		}
+	}
+	return s
+}
