@@ -24,14 +24,14 @@ type size struct {
 	short int
 	// items is the length of the loop that takes many at a time.
 	items int
-	// waiting tasks are added in each round, and the worker is then watched for idle.
-	waiting int
-	idle    time.Duration
+	// waiting tasks are added in each round, and cached ones after the last. The worker is then watched for idle.
+	waiting, cached int
+	idle            time.Duration
 }
 
 var (
-	full  = size{batch: 200, inFlight: 16, samples: 10, short: 100, items: 5000, waiting: 1000, idle: 30 * time.Second}
-	smoke = size{batch: 4, inFlight: 2, samples: 1, short: 1, items: 5, waiting: 3, idle: 10 * time.Millisecond}
+	full  = size{batch: 200, inFlight: 16, samples: 10, short: 100, items: 5000, waiting: 10_000, cached: 1000, idle: 30 * time.Second}
+	smoke = size{batch: 4, inFlight: 2, samples: 1, short: 1, items: 5, waiting: 3, cached: 1, idle: 10 * time.Millisecond}
 )
 
 // figures maps units to values.
@@ -50,6 +50,7 @@ var measurements = []struct {
 	{"History", historySize},
 	{"LongTask", longTask(listed)},
 	{"LongLoop", longTask(looped)},
+	{"RunCommand", runCommand},
 	{"Batch", batch},
 	{"Waiting", waiting},
 }

@@ -1,24 +1,27 @@
 package benchmark_test
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"runtime"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/workflowservice/v1"
+	sdk "go.temporal.io/sdk/client"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/starter/client"
 	"github.com/readback/readback/task"
 )
 
-// waiting leaves more and more tasks awaiting confirmation after their writes,
-// and then watches a worker that has a process to itself.
+// waiting leaves more and more tasks waiting for a person, and then watches a worker that has a
+// process to itself. The last of them fill its cache, so they are the larger kind, which has made its writes.
 func waiting(t testing.TB, size size, another func() bool) figures {
 	t.Helper()
 	if runtime.GOOS != "linux" {
@@ -29,17 +32,16 @@ func waiting(t testing.TB, size size, another func() bool) figures {
 	worker.WaitFor("worker started")
 	tasks := client.New(s.Client, client.Options{TaskQueue: task.DefaultQueue, WorkerTimeout: testenv.Patience})
 
-	var first sync.Once
 	var oldest string
-	asking := side{target: api, writes: usualWrites, reads: usualWrites, run: func(ctx context.Context, id string) error {
-		first.Do(func() { oldest = id })
-		return startAndAwaitRequest(ctx, tasks, id)
-	}}
-	total := 0
-	for another() {
-		asking.many(t, size.waiting, size.inFlight)
-		total += size.waiting
+	total := size.cached
+	for ; another(); total += size.waiting {
+		oldest = cmp.Or(oldest, askBeforeWriting(t, tasks, size))
 	}
+	confirming := listed(texts(usualWrites))
+	confirming.Confirm = oncall
+	side{target: api, writes: usualWrites, reads: usualWrites, run: func(ctx context.Context, id string) error {
+		return startAndAwaitRequest(ctx, tasks, confirming, id)
+	}}.many(t, size.cached, size.inFlight)
 	testenv.Await(t, "every task to be listed as waiting", func() error {
 		query := fmt.Sprintf("%s = '%s'", task.AttributeStatus, task.StatusAwaitingConfirmation)
 		counted, err := s.Client.CountWorkflow(t.Context(), &workflowservice.CountWorkflowExecutionsRequest{Query: query})
@@ -65,9 +67,32 @@ func waiting(t testing.TB, size size, another func() bool) figures {
 	return all
 }
 
-func startAndAwaitRequest(ctx context.Context, tasks *client.Client, id string) error {
+var oncall = &task.Gate{By: []string{"oncall"}, Within: task.Duration(24 * time.Hour)}
+
+// askBeforeWriting starts tasks whose first write needs approval, and gives the ID of the first.
+func askBeforeWriting(t testing.TB, tasks *client.Client, size size) (first string) {
+	t.Helper()
 	contract := listed(texts(usualWrites))
-	contract.ID, contract.Confirm = id, &task.Gate{By: []string{"oncall"}, Within: task.Duration(24 * time.Hour)}
+	contract.Steps[0].Approve = oncall
+	group, ctx := errgroup.WithContext(t.Context())
+	group.SetLimit(size.inFlight)
+	for i := range size.waiting {
+		id := rand.Text()
+		first = cmp.Or(first, id)
+		group.Go(func() error {
+			if i%50 == 0 { // This keeps the starts from running far ahead of the worker.
+				return startAndAwaitRequest(ctx, tasks, contract, id)
+			}
+			_, err := tasks.Temporal().ExecuteWorkflow(ctx, sdk.StartWorkflowOptions{ID: id, TaskQueue: task.DefaultQueue}, task.WorkflowType, contract)
+			return err
+		})
+	}
+	require.NoError(t, group.Wait())
+	return first
+}
+
+func startAndAwaitRequest(ctx context.Context, tasks *client.Client, contract task.Task, id string) error {
+	contract.ID = id
 	handle, err := tasks.Start(ctx, contract)
 	if err != nil {
 		return err
