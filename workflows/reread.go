@@ -55,10 +55,11 @@ func (p *proof) readPages(ctx workflow.Context, in wire.RereadInput, summary str
 		for _, name := range page.Held {
 			p.report.Journal.change(name, func(e *entry) { e.VerifiedAt = page.At })
 		}
-		// What an earlier run claimed in vain does not stop a step that this one has skipped.
+		// What an earlier run claimed in vain does not stop a step that this one has
+		// skipped, and what it adopted in vain is not why this one stopped the step.
 		page.Others = slices.DeleteFunc(page.Others, func(other wire.Reread) bool {
 			e := p.report.Journal.find(other.Key.Step)
-			return e != nil && e.State == task.StepSkipped && !other.State.Proven && !other.State.Stands
+			return e != nil && !other.State.Proven && !other.State.Stands && (e.State == task.StepSkipped || e.stopped() && other.State.AdoptedFrom != "")
 		})
 		// All are entered first, since a visit may end this history.
 		writes := make([]*writing, len(page.Others))

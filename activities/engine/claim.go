@@ -58,6 +58,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 	w.Approvals, w.Ended, w.LeftNoEffect, w.Resolution, w.Doubt = c.approvals(), nil, false, nil, nil
 	if tally.NoEffect() {
 		w.Prior, w.Before = fingerprint(c.before), c.readBefore
+		w.Existed = c.before.Verdict == task.VerdictMismatch
 		if c.before.Verdict != "" {
 			w.MatchedBefore = c.before.Verdict == task.VerdictMatched
 		}

@@ -88,6 +88,9 @@ func covers(other, w *ledger.Write, path string) bool {
 	if path == "expect" || w.Traits.Generic || slices.ContainsFunc(task.SortedKeys(set), decides) {
 		return true
 	}
+	if path == "exists" && other.Existed {
+		return false // w is a delete, and what found the thing there already did not bring it back.
+	}
 	// If the two saw no field in common, not even a key, one of them is a delete.
 	theirs, _ := other.Proof.Observed.Fields()
 	ours, _ := cmp.Or(w.Proof, other.Proof).Observed.Fields()

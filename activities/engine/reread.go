@@ -58,8 +58,15 @@ func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInpu
 	if at := slices.IndexFunc(page, func(r *reread) bool { return !r.current && !r.read }); at >= 0 {
 		out.More, out.Next = true, page[at].write.Seq-1
 	}
+	unseen, err := a.findUnseen(ctx, page, in.Stamps)
+	if err != nil {
+		return out, err
+	}
 	return out, a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
 		keeper := findings{Activities: a, tx: tx, task: t, stamps: in.Stamps}
+		if err := unseen.keep(keeper); err != nil {
+			return err
+		}
 		return keeper.keepPage(page, &out)
 	})
 }

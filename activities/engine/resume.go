@@ -124,7 +124,7 @@ func noSuchStep(field, name string, contract task.Task) error {
 func (o *opening) resolve(tx *ledger.Tx, contract task.Task, field string, resolution task.Resolution) error {
 	if known, err := o.hasStep(tx, contract, resolution.Step); err != nil {
 		return err
-	} else if !known {
+	} else if !known && !o.blockedByOnce(resolution.Step) {
 		return noSuchStep(field, resolution.Step, contract)
 	}
 	w, err := found(tx.LatestWrite(o.Ref, resolution.Step))

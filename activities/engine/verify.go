@@ -42,8 +42,15 @@ func (a *Activities) verifyMany(ctx context.Context, c caller, in wire.Parts[wir
 	if err := a.findEffects(ctx, page, len(page), func(bool) bool { return false }); err != nil {
 		return nil, err
 	}
+	unseen, err := a.findUnseen(ctx, page, in.Parts[0].Stamps)
+	if err != nil {
+		return nil, err
+	}
 	states := make([]wire.State, len(page))
 	return states, a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
+		if err := unseen.keep(findings{Activities: a, tx: tx, task: t, stamps: in.Parts[0].Stamps}); err != nil {
+			return err
+		}
 		for i, r := range page {
 			if states[i].Busy = r.busy; r.busy > 0 {
 				continue

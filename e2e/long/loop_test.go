@@ -21,13 +21,14 @@ func TestALongLoopContinuesAsNewAndLosesNoSignal(t *testing.T) {
 	const items = 5000
 	w := harness.Running(t)
 	// The first item waits for a person all along, through every continue-as-new.
+	// The others go at most seven to an activity, which takes more events than two histories hold.
 	k := w.Start(fmt.Sprintf(`
 steps:
   - id: each
     for_each: ${lists.range(%d)}
     item_key: ${item}
     max_items: %[1]d
-    concurrency: 12
+    concurrency: 8
     steps:
       - {id: gate, if: item == 0, action: slack.post, with: {channel: "#general", text: First.}, approve: {}}
       - {id: put, action: file.write, with: {path: "items/${item}", content: "${string(item)}"}}`, items))

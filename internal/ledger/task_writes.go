@@ -98,6 +98,12 @@ func (tx *Tx) SameTarget(w *Write, limit int) ([]*Write, error) {
 		ORDER BY landed_at DESC, seq DESC LIMIT $4`, w.Namespace, w.Key.Task, w.targetDigest(), limit)
 }
 
+// Unseen reads a task's writes up to a Seq that may have set a value, and have never matched.
+func (tx *Tx) Unseen(ref Ref, lastSeq int64) ([]*Write, error) {
+	return all[Write](tx, `SELECT state FROM writes WHERE namespace = $1 AND task = $2 AND seq <= $3 AND target <> '' AND proven = 0 AND stands = 1
+		ORDER BY seq`, ref.Namespace, ref.ID, lastSeq)
+}
+
 // LatestByConnection reads, for each connection, a task's last generic write and
 // its last other one with a target. It leaves out what has no effect, and what had matched by the given stamp.
 func (tx *Tx) LatestByConnection(ref Ref, after time.Time) ([]*Write, error) {

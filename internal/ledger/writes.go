@@ -25,6 +25,8 @@ type Write struct {
 	Money  task.Money `json:"money,omitzero"`
 	// Prior is a digest of what was there before, or empty if it could not be read.
 	Prior string `json:"prior,omitempty"`
+	// Existed means that Prior is of something, and not of its absence.
+	Existed bool `json:"existed,omitempty"`
 	// Before is what the reads of a verify that uses the variable before gave then.
 	Before map[string]task.Value `json:"before,omitempty"`
 	// MatchedBefore means that the read-back was true before the first request left.

@@ -71,9 +71,23 @@ func (j *judge) cleanSlate(run *Run) bool {
 		}
 		halted = halted && resume == nil || other != run && slices.Contains([]string{"", "cancelled", "rejected"}, other.Record.Status)
 	}
+	if j.leftUnexplained(run) {
+		return false
+	}
 	// An undo and a finally step change the world, and an agent has been told of its refusals.
 	return !halted && !run.Contract.Undo && len(run.Contract.Finally) == 0 && !slices.ContainsFunc(j.sends, func(s send) bool {
 		return s.root.Agent != nil && s.Outcome.NoEffect() || s.root.Loop != nil && s.step.Write != nil && s.step.Write.Require != nil
+	})
+}
+
+// leftUnexplained reports whether a terminated run set a value that its own untargeted write had
+// set before. It could not note that change as its own, and a later run cannot tell it from a colleague's.
+func (j *judge) leftUnexplained(run *Run) bool {
+	return slices.ContainsFunc(j.sends, func(later send) bool {
+		return later.Task == run.Task && later.Seq < run.Start && later.run.Record.Status == "" && later.Op.Sets() && !later.Op.Untargeted() &&
+			slices.ContainsFunc(j.sends, func(s send) bool {
+				return s.Task == run.Task && s.Seq < later.Seq && s.Op.Untargeted() && s.Cell() == later.Cell()
+			})
 	})
 }
 

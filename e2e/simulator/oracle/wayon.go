@@ -83,10 +83,10 @@ func (j *judge) holderFailed(run *Run, name string) bool {
 	return failed
 }
 
-// released holds a resume to freeing a once whose holder has failed. A cancel or a limit may still stop the write.
+// released holds a resume to freeing a once whose holder has failed. A cancel may come before the write.
 func (j *judge) released(run *Run, step string, cancelled bool) {
 	record := run.Record
-	if j.holderFailed(run, step) && (record.Status == invalid || record.Entry(step).Code == "once_held" && !cancelled && record.Code != "policy") {
+	if j.holderFailed(run, step) && (record.Status == invalid || record.Entry(step).Code == "once_held" && !cancelled) {
 		j.broke("a once whose holder has failed cannot be released", run, "%s", record.Message)
 	}
 }
