@@ -196,7 +196,9 @@ func (c *claim) matched(w claimed) {
 	case !c.Ever(first.Seq, c.End, c.holds(w)):
 		c.untrue("a write never matched", "%s", w.ID)
 	case w.AdoptedFrom != "":
-		tookEffect := func(undo send) bool { return undo.Ref == "" || c.At(c.End, undo.Ref).Status != world.Failed }
+		tookEffect := func(undo send) bool {
+			return !undo.Op.Creates() || c.effect(undo).By != nil && c.At(c.End, undo.Ref).Status != world.Failed
+		}
 		if c.undone(last, c.End) && slices.ContainsFunc(c.sendsOf(last.Task, last.Step+undoSuffix, c.End), tookEffect) {
 			c.untrue("the effect that it adopted was undone", "%s", w.ID)
 		}

@@ -153,11 +153,24 @@ func (j *judge) asLeft(s send, at world.Seq) bool {
 // and the task did not start to wait between the later one's landing and the change.
 func (j *judge) couldBeOwn(s send, change, at world.Seq) bool {
 	return slices.ContainsFunc(j.sends, func(later send) bool {
-		landed := max(later.Seq, j.effect(later).Seq)
 		return later.Task == s.Task && later.Step != s.Step && later.Seq > s.Seq && later.Seq <= at && !later.Outcome.NoEffect() &&
 			later.Op.Connection() == s.Op.Connection() && (later.Op.Untargeted() || s.Op.Untargeted() && later.Op.Sets()) &&
-			!slices.ContainsFunc(later.run.Sleeps, func(sleep world.Seq) bool { return landed < sleep && sleep < change })
+			!slices.ContainsFunc(later.run.Sleeps, func(sleep world.Seq) bool { return j.seemsToLand(later) < sleep && sleep < change })
 	})
+}
+
+// seemsToLand is when a request had its effect. For one that had none, it is when
+// somebody else set the same value, which no read can tell from a late commit.
+func (j *judge) seemsToLand(s send) world.Seq {
+	if effect := j.effect(s); effect.By != nil || s.Op.Creates() || j.At(s.Seq, s.Cell()).Shows(s.Call) {
+		return max(s.Seq, effect.Seq)
+	}
+	for _, change := range j.Changes {
+		if change.Seq > s.Seq && change.Ref == s.Cell() && change.Object.Shows(s.Call) {
+			return change.Seq
+		}
+	}
+	return s.Seq
 }
 
 // final holds a run to leaving alone what an earlier one completed with.

@@ -83,10 +83,12 @@ func (j *judge) holderFailed(run *Run, name string) bool {
 	return failed
 }
 
-// released holds a resume to freeing a once whose holder has failed. A cancel may come before the write.
+// released holds a resume to freeing a once whose holder has failed. A cancel, or the gate of its loop, may stop the run before the write.
 func (j *judge) released(run *Run, step string, cancelled bool) {
 	record := run.Record
-	if j.holderFailed(run, step) && (record.Status == invalid || record.Entry(step).Code == "once_held" && !cancelled) {
+	atLoop := func(r *Request) bool { return r.Step == rootOf(step) && r.Step != step }
+	unreached := cancelled || slices.ContainsFunc(run.Requests, atLoop) && slices.Contains([]string{"rejected", "confirmation_timed_out"}, record.Status)
+	if j.holderFailed(run, step) && (record.Status == invalid || record.Entry(step).Code == "once_held" && !unreached) {
 		j.broke("a once whose holder has failed cannot be released", run, "%s", record.Message)
 	}
 }
