@@ -74,6 +74,9 @@ func ending(record oracle.Record) string {
 	var steps []string
 	for _, entry := range record.Steps {
 		state := entry.ID + "=" + entry.State
+		if entry.Code != "" {
+			state += "(" + entry.Code + ")"
+		}
 		if entry.AlreadySo {
 			state += "(already so)"
 		}
