@@ -98,7 +98,9 @@ func startAndAwaitRequest(ctx context.Context, tasks *client.Client, contract ta
 		return err
 	}
 	for record, err := range handle.Watch(ctx) {
-		if err != nil || record.Status == task.StatusAwaitingConfirmation {
+		if client.Temporary(err) {
+			continue // A query waits behind the starts, and may time out.
+		} else if err != nil || record.Status == task.StatusAwaitingConfirmation {
 			return err
 		}
 	}
