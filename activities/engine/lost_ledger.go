@@ -22,6 +22,9 @@ const (
 	historyPause = 30 * time.Second
 	// mostEarlierRuns is how many runs of one ID are looked at, the latest first.
 	mostEarlierRuns = 1000
+	// anyDivision is always true, and keeps the server from adding a condition of its own on that
+	// attribute. With that one, SQLite passes over the index of IDs, and each new task reads every run there is.
+	anyDivision = "(TemporalNamespaceDivision IS NULL OR TemporalNamespaceDivision IS NOT NULL)"
 )
 
 // refuseIfForgotten stops a task that the ledger takes for a new one, although it
@@ -57,7 +60,7 @@ func (a *Activities) earlierRun(ctx context.Context, c caller) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
 	runs, err := a.options.Temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
-		PageSize: mostEarlierRuns, Query: "WorkflowId = '" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(c.ID) + "'",
+		PageSize: mostEarlierRuns, Query: "WorkflowId = '" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(c.ID) + "' AND " + anyDivision,
 	})
 	if err != nil {
 		return "", err
