@@ -153,9 +153,10 @@ func (j *judge) asLeft(s send, at world.Seq) bool {
 // and the task did not start to wait between the later one's landing and the change.
 func (j *judge) couldBeOwn(s send, change, at world.Seq) bool {
 	return slices.ContainsFunc(j.sends, func(later send) bool {
+		landed := j.seemsToLand(later)
 		return later.Task == s.Task && later.Step != s.Step && later.Seq > s.Seq && later.Seq <= at && !later.Outcome.NoEffect() &&
 			later.Op.Connection() == s.Op.Connection() && (later.Op.Untargeted() || s.Op.Untargeted() && later.Op.Sets()) &&
-			!slices.ContainsFunc(later.run.Sleeps, func(sleep world.Seq) bool { return j.seemsToLand(later) < sleep && sleep < change })
+			!slices.ContainsFunc(later.run.Sleeps, func(sleep world.Seq) bool { return landed < sleep && sleep < change })
 	})
 }
 
