@@ -3,94 +3,85 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"errors"
+	"fmt"
+	"runtime/debug"
 )
 
-// group is the updates of a SQLite ledger that share one commit, and so one
-// sync to disk. Each has a savepoint, and can fail without the others.
-type group struct {
-	open *sql.Tx
-	// ended is closed once err says what became of them.
-	ended chan struct{}
-	err   error
+// maxGroup bounds how many updates share a commit, and so how long the first of them waits.
+const maxGroup = 100
+
+// update is a change that waits for the one writer of a SQLite ledger.
+type update struct {
+	change func(*Tx) error
+	// result gets one error or nil, when that is durable. Even an error may rest on another's change.
+	result chan error
 }
 
-// updateInGroup makes its change, and goes to the back of the queue for the
-// writer. Those ahead of it add their changes meanwhile, and whoever comes round
-// first commits them all. So nothing waits for company, and nothing returns
-// before it is durable: not even an error, which may rest on another's change.
+// updateInGroup takes the writer, or hands its change to whoever has it. The
+// changes that wait together so share one sync to disk, and none waits for company.
 func (l *Ledger) updateInGroup(ctx context.Context, change func(*Tx) error) error {
+	u := update{change: change, result: make(chan error, 1)}
 	select {
+	case l.joining <- u:
 	case l.turn <- struct{}{}:
+		// To interrupt a statement would roll the whole group back.
+		l.commitGroup(context.WithoutCancel(ctx), u)
+		<-l.turn
 	case <-ctx.Done():
 		return failure(ctx.Err())
 	}
-	// To interrupt a statement would roll the whole group back.
-	g, err := l.join(context.WithoutCancel(ctx), change)
-	if g == nil {
-		return err
-	}
-	select {
-	case <-g.ended:
-	case l.turn <- struct{}{}:
-		if l.group == g {
-			l.endGroup(l.inPlace()) // The file may have gone during the wait for the writer.
-		}
-		<-l.turn
-	}
-	if g.err != nil {
-		return g.err
-	}
-	return err
+	return <-u.result
 }
 
-var errPanic = errors.New("ledger: an update in the same commit panicked")
-
-// join runs a change in the open group, and gives up the turn. It returns the group that the result depends on, if any.
-func (l *Ledger) join(ctx context.Context, change func(*Tx) error) (_ *group, err error) {
-	defer func() { <-l.turn }()
-	alone := l.group == nil
-	if alone {
-		open, err := l.writer.BeginTx(ctx, nil)
-		if err != nil {
-			return nil, failure(err)
-		}
-		l.group = &group{open: open, ended: make(chan struct{})}
+// commitGroup makes a change and those that join it, and gives each its result.
+func (l *Ledger) commitGroup(ctx context.Context, first update) {
+	open, err := l.writer.BeginTx(ctx, nil)
+	if err != nil {
+		first.result <- failure(err)
+		return
 	}
-	g, broken := l.group, errPanic
+	newTx := func() *Tx { return &Tx{ctx: ctx, db: open, Now: l.Now} }
+	// The first needs no savepoint: if it fails, it has no group.
+	broken := newTx().try(first.change)
+	group, results := []update{first}, []error{broken}
+	for waiting := true; waiting && broken == nil && len(group) < maxGroup; {
+		select {
+		case u := <-l.joining:
+			err, broken = newTx().tryInSavepoint(u.change)
+			group, results = append(group, u), append(results, err)
+		default:
+			waiting = false
+		}
+	}
+	if broken = cmp.Or(l.inPlace(), broken); broken == nil {
+		broken = failure(open.Commit())
+	} else {
+		_ = open.Rollback() // It has failed already.
+	}
+	for i, u := range group {
+		u.result <- cmp.Or(broken, results[i])
+	}
+}
+
+// try runs a change. A panic is an error, since the goroutine may be another update's.
+func (tx *Tx) try(change func(*Tx) error) (err error) {
 	defer func() {
-		if broken != nil {
-			l.endGroup(broken)
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("ledger: an update panicked: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	tx := &Tx{ctx: ctx, db: g.open, Now: l.Now}
-	if alone {
-		broken = cmp.Or(change(tx), tx.failed) // It needs no savepoint.
-		return g, nil
+	return cmp.Or(change(tx), tx.failed)
+}
+
+// tryInSavepoint lets a change fail without the others, unless the transaction is broken.
+func (tx *Tx) tryInSavepoint(change func(*Tx) error) (err, broken error) {
+	if broken = tx.exec(`SAVEPOINT change`); broken != nil {
+		return nil, broken
 	}
-	if err := tx.exec(`SAVEPOINT change`); err != nil {
-		broken = err
-		return g, nil
-	}
-	err = cmp.Or(change(tx), tx.failed)
-	if broken, tx.failed = nil, nil; err != nil {
+	err = tx.try(change)
+	if tx.failed = nil; err != nil {
 		// This fails if SQLite has rolled everything back, as it may when the disk is full.
 		broken = tx.exec(`ROLLBACK TO change`)
 	}
-	if broken == nil {
-		broken = tx.exec(`RELEASE change`)
-	}
-	return g, err
-}
-
-// endGroup commits the open group, or rolls it back for a reason.
-func (l *Ledger) endGroup(reason error) {
-	g := l.group
-	if l.group, g.err = nil, reason; reason == nil {
-		g.err = failure(g.open.Commit())
-	} else {
-		_ = g.open.Rollback() // It has failed already.
-	}
-	close(g.ended)
+	return err, cmp.Or(broken, tx.exec(`RELEASE change`))
 }

@@ -66,8 +66,7 @@ func TestAnUpdateThatPanicsStoresNothingAndHoldsUpNoOther(t *testing.T) {
 	require.NoError(t, err)
 	defer func() { require.NoError(t, l.Close()) }()
 	add := func(tx *Tx) error { return tx.AddTask(&Task{Ref: Ref{ID: "one"}}) }
-	require.Panics(t, func() {
-		_ = l.Update(t.Context(), func(tx *Tx) error { panic(fmt.Sprint("after ", add(tx))) })
-	})
+	err = l.Update(t.Context(), func(tx *Tx) error { panic(fmt.Sprint("after ", add(tx))) })
+	require.ErrorContains(t, err, "panicked: after <nil>")
 	require.NoError(t, l.Update(t.Context(), add))
 }

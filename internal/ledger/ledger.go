@@ -30,9 +30,9 @@ type Ledger struct {
 	clock          func() time.Time
 	writer, reader *sql.DB
 	// SQLite has one writer at a time, so its updates queue for a turn rather
-	// than poll for the file's lock. Whoever has it may use group.
-	turn  chan struct{}
-	group *group
+	// than poll for the file's lock. Whoever has it takes those that are joining.
+	turn    chan struct{}
+	joining chan update
 	// path and file are the SQLite file as it was opened.
 	path string
 	file os.FileInfo
@@ -128,7 +128,7 @@ func openSQLite(path string) (*Ledger, string, error) {
 	writer.SetMaxOpenConns(1)
 	reader.SetMaxOpenConns(sqliteReaders)
 	reader.SetMaxIdleConns(sqliteReaders)
-	return &Ledger{writer: writer, reader: reader, turn: make(chan struct{}, 1)}, path, nil
+	return &Ledger{writer: writer, reader: reader, turn: make(chan struct{}, 1), joining: make(chan update)}, path, nil
 }
 
 // ID is random, and names this ledger for as long as it exists.

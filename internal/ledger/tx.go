@@ -33,9 +33,6 @@ type Tx struct {
 // Update runs change in one transaction, which is durable when Update returns
 // nil. Changes to one task exclude each other from their call of [Tx.Task] on.
 func (l *Ledger) Update(ctx context.Context, change func(*Tx) error) error {
-	if err := l.inPlace(); err != nil {
-		return err
-	}
 	if !l.postgres {
 		return l.updateInGroup(ctx, change)
 	}
