@@ -20,7 +20,7 @@ const (
 	historyTimeout = 2 * time.Second
 	// historyPause keeps a Temporal that cannot list workflows from slowing every new task.
 	historyPause = 30 * time.Second
-	// mostEarlierRuns is how many runs of one ID are looked at, the latest first.
+	// mostEarlierRuns is how many of the runs that [runsQuery] selects are looked at, the latest first.
 	mostEarlierRuns = 1000
 	// anyDivision is always true, and keeps the server from adding a condition of its own on that
 	// attribute. With that one, SQLite passes over the index of IDs, and each new task reads every run there is.
@@ -59,9 +59,7 @@ func (a *Activities) earlierRun(ctx context.Context, c caller) (string, error) {
 	info := activity.GetInfo(ctx)
 	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
 	defer cancel()
-	runs, err := a.options.Temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
-		PageSize: mostEarlierRuns, Query: "WorkflowId = '" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(c.ID) + "' AND " + anyDivision,
-	})
+	runs, err := a.options.Temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{PageSize: mostEarlierRuns, Query: runsQuery(c.ID)})
 	if err != nil {
 		return "", err
 	}
@@ -83,6 +81,16 @@ func (a *Activities) earlierRun(ctx context.Context, c caller) (string, error) {
 		}
 	}
 	return "", nil
+}
+
+// runsQuery selects the runs of an ID. A server on SQLite finds nothing for text that holds
+// a double quote or a backslash, so for such an ID it selects all that start as it does.
+func runsQuery(id string) string {
+	operator := "="
+	if at := strings.IndexAny(id, `"\`); at >= 0 {
+		operator, id = "STARTS_WITH", id[:at]
+	}
+	return fmt.Sprintf("WorkflowId %s '%s' AND %s", operator, strings.ReplaceAll(id, "'", `\'`), anyDivision)
 }
 
 // began is false for a run whose input was refused, and for one that ended before a worker got to it.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/testkit/sandbox/stripe"
+	"github.com/readback/readback/internal/testkit/harness"
 	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/internal/testkit/testenv/pgtest"
 	"github.com/readback/readback/task"
@@ -101,10 +102,13 @@ func TestALostLedgerIsNoticed(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, testenv.Temporal(t))
 	w := f.worker()
-	done, stopped, mended := f.pay(f.task("done")), f.task("it's-stopped"), f.task("mended")
+	done, mended := f.pay(f.task("done")), f.task("mended")
+	stopped := []*harness.Task{f.task("it's-stopped"), f.task(`100% "stopped"`), f.task(`"stopped"`), f.task(`orders\stopped`), f.task("größe_1")}
 	done.Completes()
 	const failing = "accept: [{id: a, read: file.read, with: {path: readback.none}, expect: 'false'}]"
-	stopped.Start(failing).Ends(task.StatusFailed, task.CodeCheckFailed)
+	for _, k := range stopped {
+		k.Start(failing).Ends(task.StatusFailed, task.CodeCheckFailed)
+	}
 	mended.Start("steps: [{id: a, action: no.such}]").Ends(task.StatusInvalid, task.CodeInvalidTask)
 
 	for _, suffix := range []string{"", "-wal", "-shm"} {
@@ -120,10 +124,13 @@ func TestALostLedgerIsNoticed(t *testing.T) {
 	for range 2 {
 		assert.Contains(t, done.Restart().Ends(task.StatusInvalid, task.CodeLedgerLost).Message, "use a new ID")
 	}
-	stopped.Restart().Ends(task.StatusInvalid, task.CodeLedgerLost)
+	for _, k := range stopped {
+		k.Restart().Ends(task.StatusInvalid, task.CodeLedgerLost)
+	}
 	assert.Equal(t, [2]int{1, 1}, [2]int{f.charges(done), f.posts(done)})
 	late.Completes()
 	f.pay(mended).Completes()
+	f.task(`100% "new"`).Start(failing).Ends(task.StatusFailed, task.CodeCheckFailed)
 }
 
 func TestTasksOutliveAMoveToPostgreSQLAndPruning(t *testing.T) {
