@@ -111,14 +111,8 @@ func (a *Activities) listItems(ctx context.Context, c caller, in wire.ItemsInput
 		if _, err := c.current(tx); err != nil {
 			return err
 		}
-		list, err := ledger.ListOf(in.Loop).Get(tx, c.Ref)
-		if err != nil {
-			return err
-		}
-		for size, i := 0, in.From; i < len(list.Items) && len(page) < pageItems && size < pageBytes; i++ {
-			page, size = append(page, list.Items[i]), size+list.Items[i].Value.Size()
-		}
-		return nil
+		page, err = tx.ItemsOf(c.Ref, in.Loop, in.From, pageItems, pageBytes)
+		return err
 	})
 	return page, err
 }

@@ -28,11 +28,27 @@ type reread struct {
 	busy task.Duration
 }
 
-// readAgain reads a page of a task's writes back, and stores all that it found at once.
-func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInput) (out wire.Rereads, err error) {
-	out.At, out.Next = a.now(), in.After
+// readAgain reads a task's writes back, a page at a time. While all of them hold
+// and the target is quick, the next page does not wait for another activity.
+func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInput) (wire.Rereads, error) {
+	const mostPages, quick = 10, time.Second
+	out, began := wire.Rereads{At: a.now(), Next: in.After}, time.Now()
+	for range mostPages {
+		if err := a.readNextPage(ctx, c, in, &out); err != nil {
+			return out, err
+		}
+		if !out.More || out.Busy > 0 || len(out.Others) > 0 || time.Since(began) > quick {
+			break
+		}
+		in.After = out.Next
+	}
+	return out, nil
+}
+
+// readNextPage adds the page that follows in.After to out.
+func (a *Activities) readNextPage(ctx context.Context, c caller, in wire.RereadInput, out *wire.Rereads) error {
 	var page []*reread
-	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+	err := a.ledger.View(ctx, func(tx *ledger.Tx) error {
 		writes, err := tx.SelectWrites(c.Ref, in, rereadPage)
 		out.More = len(writes) == rereadPage
 		var own ownChanges
@@ -50,25 +66,15 @@ func (a *Activities) readAgain(ctx context.Context, c caller, in wire.RereadInpu
 		return err
 	})
 	if err != nil || len(page) == 0 {
-		return out, err
+		return err
 	}
 	if out.Busy, err = a.readPage(ctx, page); err != nil {
-		return out, err
+		return err
 	}
 	if at := slices.IndexFunc(page, func(r *reread) bool { return !r.current && !r.read }); at >= 0 {
 		out.More, out.Next = true, page[at].write.Seq-1
 	}
-	unseen, err := a.findUnseen(ctx, page, in.Stamps)
-	if err != nil {
-		return out, err
-	}
-	return out, a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
-		keeper := findings{Activities: a, tx: tx, task: t, stamps: in.Stamps}
-		if err := unseen.keep(keeper); err != nil {
-			return err
-		}
-		return keeper.keepPage(page, &out)
-	})
+	return a.storePage(ctx, c, page, in.Stamps, func(k findings) error { return k.keepPage(page, out) })
 }
 
 // readPage leaves the rest unread once the page has had its time, or a

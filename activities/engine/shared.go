@@ -34,24 +34,28 @@ func (a *Activities) inParallel(calls, atOnce int, do func(int) error) error {
 	if calls == 1 {
 		return do(0)
 	}
-	var failed atomic.Bool
+	var next atomic.Int64
 	var group errgroup.Group
-	group.SetLimit(min(atOnce, a.options.ParallelCalls))
-	for i := range calls {
+	// Each goroutine makes many calls, so that its stack grows only once.
+	for range min(calls, atOnce, a.options.ParallelCalls) {
 		group.Go(func() (err error) {
 			defer func() {
+				next.Store(int64(calls))
 				if cause := recover(); cause != nil {
 					if err, _ = cause.(error); err == nil {
 						err = fmt.Errorf("%v", cause)
 					}
 					err = fmt.Errorf("panic: %w\n%s", err, debug.Stack())
 				}
-				failed.CompareAndSwap(false, err != nil)
 			}()
-			if failed.Load() {
-				return nil
+			for err == nil {
+				i := int(next.Add(1)) - 1
+				if i >= calls {
+					break
+				}
+				err = do(i)
 			}
-			return do(i)
+			return err
 		})
 	}
 	return group.Wait()

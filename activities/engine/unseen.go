@@ -9,19 +9,34 @@ import (
 	"github.com/readback/readback/task"
 )
 
-// unseenMatches are writes that an earlier run sent and never saw, and that have matched now.
-type unseenMatches []*reread
+// storePage has keep store what was found for a page, all at once. The matches
+// that may explain those findings are stored first.
+func (a *Activities) storePage(ctx context.Context, c caller, page []*reread, stamps wire.Stamps, keep func(findings) error) error {
+	unseen, err := a.findUnseen(ctx, page, stamps)
+	if err != nil {
+		return err
+	}
+	return a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
+		k := findings{Activities: a, tx: tx, task: t, stamps: stamps}
+		for _, r := range unseen {
+			if _, err := k.keep(r.write, r.finding); err != nil {
+				return err
+			}
+		}
+		return keep(k)
+	})
+}
 
-// findUnseen looks for the later writes that may have changed those of a page. A run that ended
-// before it saw one would otherwise leave its own work to be taken for a colleague's.
-func (a *Activities) findUnseen(ctx context.Context, page []*reread, stamps wire.Stamps) (unseenMatches, error) {
+// findUnseen gives the later writes that may have changed those of a page, and that match only now.
+// A run that ended before it saw one would otherwise leave its own work to be taken for a colleague's.
+func (a *Activities) findUnseen(ctx context.Context, page []*reread, stamps wire.Stamps) ([]*reread, error) {
 	changed := slices.DeleteFunc(slices.Clone(page), func(r *reread) bool {
 		return !r.read || !differs(r.finding) || r.write.Proof == nil || r.write.Target == "" || r.write.Seq >= stamps.EarlierSeq
 	})
 	if len(changed) == 0 {
 		return nil, nil
 	}
-	var unseen unseenMatches
+	var unseen []*reread
 	err := a.ledger.View(ctx, func(tx *ledger.Tx) error {
 		writes, err := tx.Unseen(changed[0].write.Ref(), stamps.EarlierSeq)
 		for _, later := range writes {
@@ -37,14 +52,4 @@ func (a *Activities) findUnseen(ctx context.Context, page []*reread, stamps wire
 		_, err = a.readPage(ctx, unseen)
 	}
 	return slices.DeleteFunc(unseen, func(r *reread) bool { return r.finding.Verdict != task.VerdictMatched }), err
-}
-
-// keep stores the matches. It must come before the findings that they may explain.
-func (u unseenMatches) keep(k findings) error {
-	for _, r := range u {
-		if _, err := k.keep(r.write, r.finding); err != nil {
-			return err
-		}
-	}
-	return nil
 }

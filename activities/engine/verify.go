@@ -32,35 +32,30 @@ func (a *Activities) verify(ctx context.Context, c caller, in wire.VerifyInput) 
 // verifyMany reads writes back together, and stores all that it found at once.
 func (a *Activities) verifyMany(ctx context.Context, c caller, in wire.Parts[wire.VerifyInput]) ([]wire.State, error) {
 	page := make([]*reread, len(in.Parts))
-	for i, part := range in.Parts {
-		w, superseded, err := a.settleClaims(ctx, c, part)
-		if err != nil {
-			return nil, err
-		}
+	err := a.inParallel(len(page), parallelReads, func(i int) error {
+		w, superseded, err := a.settleClaims(ctx, c, in.Parts[i])
 		page[i] = &reread{write: w, current: superseded}
+		return err
+	})
+	if err == nil {
+		err = a.findEffects(ctx, page, len(page), func(bool) bool { return false })
 	}
-	if err := a.findEffects(ctx, page, len(page), func(bool) bool { return false }); err != nil {
-		return nil, err
-	}
-	unseen, err := a.findUnseen(ctx, page, in.Parts[0].Stamps)
 	if err != nil {
 		return nil, err
 	}
 	states := make([]wire.State, len(page))
-	return states, a.update(ctx, c, func(tx *ledger.Tx, t *ledger.Task) error {
-		if err := unseen.keep(findings{Activities: a, tx: tx, task: t, stamps: in.Parts[0].Stamps}); err != nil {
-			return err
-		}
+	return states, a.storePage(ctx, c, page, in.Parts[0].Stamps, func(k findings) error {
 		for i, r := range page {
 			if states[i].Busy = r.busy; r.busy > 0 {
 				continue
 			}
-			keeper := findings{Activities: a, tx: tx, task: t, stamps: in.Parts[i].Stamps, refresh: in.Parts[i].Refresh}
+			keeper := k
+			keeper.stamps, keeper.refresh = in.Parts[i].Stamps, in.Parts[i].Refresh
 			w, err := keeper.keep(r.write, r.finding)
 			if err != nil {
 				return err
 			}
-			states[i] = a.stateOf(t, w)
+			states[i] = a.stateOf(k.task, w)
 			if states[i].Superseded = r.current; in.Parts[i].Brief {
 				states[i] = states[i].Briefly()
 			}

@@ -86,7 +86,15 @@ const (
 
 // Get reads the document.
 func (d Document[T]) Get(tx *Tx, ref Ref) (*T, error) {
-	return one[T](tx, `SELECT body FROM documents WHERE namespace = $1 AND task = $2 AND name = $3`, ref.Namespace, ref.ID, string(d))
+	body, err := d.body(tx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return decode[T](body)
+}
+
+func (d Document[T]) body(tx *Tx, ref Ref) (string, error) {
+	return scalar[string](tx, `SELECT body FROM documents WHERE namespace = $1 AND task = $2 AND name = $3`, ref.Namespace, ref.ID, string(d))
 }
 
 // Put stores or replaces the document.
@@ -107,32 +115,6 @@ type Result struct {
 
 // ResultOf names the result of a step.
 func ResultOf(step string) Document[Result] { return Document[Result]("result/" + step) }
-
-// List is a loop's frozen list.
-type List struct {
-	Items []wire.LoopItem `json:"items"`
-	// Source is a digest of the templates and inputs that gave the items.
-	Source string `json:"source"`
-}
-
-// ListOf names the list of a loop.
-func ListOf(loop string) Document[List] { return Document[List]("list/" + loop) }
-
-// ForgetLists lets a task's loops get their lists afresh.
-func (tx *Tx) ForgetLists(ref Ref) error {
-	return tx.exec(`DELETE FROM documents WHERE namespace = $1 AND task = $2 AND name LIKE 'list/%'`, ref.Namespace, ref.ID)
-}
-
-// Row is what a loop's request showed of one write.
-type Row struct {
-	// Rows is the digest of all the rows that were shown with it.
-	Rows string `json:"rows"`
-	// Covers is the digest of [wire.Spec.Covered], or empty if only the step's template was shown.
-	Covers string `json:"covers,omitempty"`
-}
-
-// RowOf names the row of a loop's write.
-func RowOf(step string) Document[Row] { return Document[Row]("row/" + step) }
 
 // ClickOf names a worker's word that Slack delivered this answer.
 func ClickOf(answer task.Answer) Document[time.Time] {

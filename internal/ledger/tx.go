@@ -118,7 +118,7 @@ func decode[T any](state string) (*T, error) {
 	row := new(T)
 	err := json.Unmarshal([]byte(state), row)
 	if w, ok := any(row).(*Write); ok {
-		w.state = state
+		w.state, w.vendorKey = state, w.VendorKey()
 	}
 	return row, failure(err)
 }

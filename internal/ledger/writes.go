@@ -79,13 +79,20 @@ type Write struct {
 
 	// state is the JSON that the write was read from, or stored as.
 	state string
+	// vendorKey is the one that its row has. For most steps of a loop it takes a digest.
+	vendorKey string
 }
 
 // Ref names the write's task.
 func (w *Write) Ref() Ref { return Ref{Namespace: w.Namespace, ID: w.Key.Task} }
 
 // VendorKey is the key as targets get it.
-func (w *Write) VendorKey() string { return VendorKey(w.Namespace, w.Key) }
+func (w *Write) VendorKey() string {
+	if w.vendorKey != "" {
+		return w.vendorKey
+	}
+	return VendorKey(w.Namespace, w.Key)
+}
 
 // Connection is the first half of the operation's name.
 func (w *Write) Connection() string {
@@ -186,6 +193,7 @@ func (tx *Tx) LatestWrite(ref Ref, step string) (*Write, error) {
 // PutWrite stores a write. Its task must be locked.
 func (tx *Tx) PutWrite(w *Write) (err error) {
 	stored := w.state != ""
+	w.vendorKey = w.VendorKey()
 	if w.state, err = encode(w); err != nil {
 		return err
 	}

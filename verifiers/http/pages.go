@@ -1,7 +1,6 @@
 package http
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,7 +122,10 @@ func (p Pages) gap(first question, last web.Reply, body, state task.Value, earli
 		Body: body, Header: last.Header, EarlierItems: len(earlier), EarlierPages: earlierPages,
 		Ended: !p.FirstOnly && (earlierPages > 0 || p.Next != "" || last.Header.Get("Link") != ""),
 	}
-	sign := cmp.Or(signs.More(page), signs.MoreInItems(task.ValueOf(earlier)))
+	sign := signs.More(page)
+	if sign == "" && len(earlier) > 0 {
+		sign = signs.MoreInItems(task.ValueOf(earlier))
+	}
 	if nextLink(last.Header) != "" && p.FirstOnly {
 		sign = "Link"
 	} else if p.cursor(body) != "" {

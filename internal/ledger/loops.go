@@ -1,0 +1,51 @@
+package ledger
+
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/readback/readback/internal/wire"
+)
+
+// List is a loop's frozen list.
+type List struct {
+	Items []wire.LoopItem `json:"items"`
+	// Source is a digest of the templates and inputs that gave the items.
+	Source string `json:"source"`
+}
+
+// ListOf names the list of a loop.
+func ListOf(loop string) Document[List] { return Document[List]("list/" + loop) }
+
+// ItemsOf reads a loop's items from an index on, until it has so many items or bytes. It decodes no others.
+func (tx *Tx) ItemsOf(ref Ref, loop string, from, mostItems, enoughBytes int) ([]wire.LoopItem, error) {
+	body, err := ListOf(loop).body(tx, ref)
+	if err != nil {
+		return nil, err
+	}
+	stored := gjson.Get(body, "items").Array()
+	var page []wire.LoopItem
+	for size, i := 0, from; i < len(stored) && len(page) < mostItems && size < enoughBytes; i++ {
+		item, err := decode[wire.LoopItem](stored[i].Raw)
+		if err != nil {
+			return nil, err
+		}
+		page, size = append(page, *item), size+item.Value.Size()
+	}
+	return page, nil
+}
+
+// ForgetLists lets a task's loops get their lists afresh.
+func (tx *Tx) ForgetLists(ref Ref) error {
+	return tx.exec(`DELETE FROM documents WHERE namespace = $1 AND task = $2 AND name LIKE 'list/%'`, ref.Namespace, ref.ID)
+}
+
+// Row is what a loop's request showed of one write.
+type Row struct {
+	// Rows is the digest of all the rows that were shown with it.
+	Rows string `json:"rows"`
+	// Covers is the digest of [wire.Spec.Covered], or empty if only the step's template was shown.
+	Covers string `json:"covers,omitempty"`
+}
+
+// RowOf names the row of a loop's write.
+func RowOf(step string) Document[Row] { return Document[Row]("row/" + step) }
