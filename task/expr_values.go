@@ -53,11 +53,7 @@ func (e *evaluation) variables(uses Uses) map[string]any {
 	return variables
 }
 
-func (v Value) native() any {
-	var tree any
-	_ = v.Decode(&tree) // Canonical JSON always decodes.
-	return withNativeNumbers(tree)
-}
+func (v Value) native() any { return withNativeNumbers(v.Tree()) }
 
 func withNativeNumbers(node any) any {
 	switch n := node.(type) {

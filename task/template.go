@@ -19,9 +19,7 @@ func (s Scope) Resolve(template Value) (Value, error) {
 	if s.CheckAmounts {
 		keep = keepAmounts
 	}
-	var tree any
-	_ = template.Decode(&tree) // Canonical JSON always decodes.
-	tree, err := s.evaluation().resolve(tree, keep)
+	tree, err := s.evaluation().resolve(template.Tree(), keep)
 	if err != nil {
 		return Value{}, err
 	} else if whole, ok := tree.(Value); ok {

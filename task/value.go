@@ -213,8 +213,6 @@ func (v Value) rewrite(visit func(field string, node any) any) Value {
 		}
 		return node
 	}
-	var tree any
-	_ = v.Decode(&tree) // Canonical JSON always decodes, and what it decodes to encodes.
-	out, _ := valueOfTree(walk("", tree))
+	out, _ := valueOfTree(walk("", v.Tree())) // Every tree encodes.
 	return out
 }

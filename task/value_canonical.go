@@ -1,6 +1,7 @@
 package task
 
 import (
+	"encoding/json"
 	"iter"
 	"strings"
 	"unicode/utf8"
@@ -84,6 +85,50 @@ func (v Value) parts() iter.Seq[Value] {
 			}
 		}
 	}
+}
+
+// Tree is what [Value.Decode] stores in an any: nil, a bool, a string, a
+// [json.Number], a []any or a map[string]any. The caller may change it.
+func (v Value) Tree() any {
+	node, _ := cutTree(v.String())
+	return node
+}
+
+// cutTree decodes the value at the start of text.
+func cutTree(text string) (node any, rest string) {
+	switch text[0] {
+	case '"':
+		return cutString(text)
+	case '[':
+		list := []any{}
+		for rest = text[1:]; rest[0] != ']'; rest = strings.TrimPrefix(rest, ",") {
+			node, rest = cutTree(rest)
+			list = append(list, node)
+		}
+		return list, rest[1:]
+	case '{':
+		object := map[string]any{}
+		for rest = text[1:]; rest[0] != '}'; rest = strings.TrimPrefix(rest, ",") {
+			name, colon := cutString(rest)
+			object[name], rest = cutTree(colon[1:])
+		}
+		return object, rest[1:]
+	case 'n':
+		return nil, text[len("null"):]
+	case 't':
+		return true, text[len("true"):]
+	case 'f':
+		return false, text[len("false"):]
+	default:
+		rest = strings.TrimLeft(text, "0123456789+-.eE")
+		return json.Number(text[:len(text)-len(rest)]), rest
+	}
+}
+
+func cutString(text string) (decoded, rest string) {
+	end := stringEnd(text, 0)
+	decoded, _ = Value{text[:end]}.Text()
+	return decoded, text[end:]
 }
 
 func canonicalValue(text string) Value {

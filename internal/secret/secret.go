@@ -102,9 +102,7 @@ func (s Set) Value(v task.Value) task.Value {
 	if len(s.find(v.String(), maxLayers+1)) == 0 {
 		return v
 	}
-	var tree any
-	_ = v.Decode(&tree) // A Value always decodes.
-	return task.ValueOf(s.node(tree))
+	return task.ValueOf(s.node(v.Tree()))
 }
 
 func (s Set) node(node any) any {

@@ -18,9 +18,7 @@ var (
 // Failure reports whether a body that came as a success is an error. A record
 // that only tells of one, such as a job that failed, has an ID and is a result.
 func Failure(body task.Value) bool {
-	var tree any
-	_ = body.Decode(&tree) // A Value always decodes.
-	switch tree := tree.(type) {
+	switch tree := body.Tree().(type) {
 	case string:
 		return FailureInText(tree)
 	case map[string]any:

@@ -39,11 +39,7 @@ func (p Pages) Filled(what string, page Page, without func() task.Value) *eviden
 }
 
 // WithoutItems empties every list in v.
-func WithoutItems(v task.Value) task.Value {
-	var tree any
-	_ = v.Decode(&tree) // A Value always decodes.
-	return task.ValueOf(withoutItems(tree))
-}
+func WithoutItems(v task.Value) task.Value { return task.ValueOf(withoutItems(v.Tree())) }
 
 func withoutItems(node any) any {
 	switch node := node.(type) {

@@ -137,8 +137,7 @@ func (l *listing) addHeaders(header http.Header) {
 }
 
 func (l *listing) addSizes(asked task.Value) {
-	var args map[string]any
-	_ = asked.Decode(&args) // Anything else asks for no size.
+	args, _ := asked.Tree().(map[string]any) // Anything else asks for no size.
 	for _, key := range task.SortedKeys(args) {
 		if name := plain(key); sizes[name] || askedSizes[name] {
 			l.fields = append(l.fields, field{"limit", "the request's " + key, args[key], false})

@@ -27,8 +27,7 @@ type Page struct {
 // More names a field or a header which says that a list in the reply, at any
 // depth, is not all there. It is empty if there is none.
 func More(page Page) string {
-	var tree any
-	_ = page.Body.Decode(&tree) // A Value always decodes.
+	tree := page.Body.Tree()
 	object, isObject := tree.(map[string]any)
 	if !isObject {
 		object = map[string]any{"items": tree}

@@ -109,9 +109,7 @@ func typedSlackBlocks[B slackNode | json.RawMessage](blocks []B) ([]task.Value, 
 func blocksContent(blocks []task.Value, text *slackText) []task.Value {
 	content := make([]task.Value, len(blocks))
 	for i, block := range blocks {
-		var tree any
-		_ = block.Decode(&tree) // any JSON decodes into any
-		content[i] = task.ValueOf(nodeContent(tree, text))
+		content[i] = task.ValueOf(nodeContent(block.Tree(), text))
 	}
 	return content
 }
