@@ -41,7 +41,8 @@ type AuditProgress struct {
 const AuditDataWorkflowType = "ReadbackAuditData"
 
 // AuditPageSize is the size in bytes at which a page of reported writes or entries ends.
-const AuditPageSize = 400 << 10
+// It fits a payload even if JSON spells each byte with six.
+const AuditPageSize = 200 << 10
 
 // AuditCommand is what an [AuditDataInput] asks for.
 type AuditCommand string

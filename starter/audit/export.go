@@ -121,8 +121,7 @@ func (e *export) upload(c session, id string) error {
 			return inFile(e.File, err)
 		}
 		page.Claims, size = append(page.Claims, claim), size+sizeOf(claim)
-		// Half a page, since JSON may spell one byte with six.
-		if last := page.After+len(page.Claims) == e.Rows; last || size >= wire.AuditPageSize/2 {
+		if last := page.After+len(page.Claims) == e.Rows; last || size >= wire.AuditPageSize {
 			c.screen.Redraw(terminal.Sprintf("Sending %s: %d%%", e.File, 100*page.After/e.Rows))
 			if _, err := c.data(page); err != nil || last {
 				return err
@@ -147,7 +146,7 @@ func (e *export) findOverwrites(c session) error {
 	var targets []wire.CallTarget
 	for calls := e.file.Calls; len(calls) > 0; {
 		n, size := 0, 0
-		for ; n < len(calls) && size < wire.AuditPageSize/2; n++ {
+		for ; n < len(calls) && size < wire.AuditPageSize; n++ {
 			size += sizeOf(calls[n])
 		}
 		page, err := c.data(wire.AuditDataInput{Command: wire.AuditTargets, Mapping: &e.Mapping, Claims: calls[:n]})

@@ -7,12 +7,16 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
+
+// longestChannelName is not part of channelName, whose class would be compiled that many times, into megabytes.
+const longestChannelName = 80
 
 var (
 	slackChannelID = regexp.MustCompile(`^[CGD][A-Z0-9]{2,30}$`)
 	userID         = regexp.MustCompile(`^[UW][A-Z0-9]{8,}$`)
-	channelName    = regexp.MustCompile(`^#?[^\s\pC#@<>|,/]{1,80}$`)
+	channelName    = regexp.MustCompile(`^#?[^\s\pC#@<>|,/]+$`)
 	tsPattern      = regexp.MustCompile(`^\d{10}\.\d{6}$`)
 )
 
@@ -31,7 +35,7 @@ func (c Channel) validate() error {
 	switch {
 	case userID.MatchString(string(c)):
 		return fmt.Errorf("channel: %s is a user; give the ID of the direct conversation, which starts with D", c)
-	case !channelName.MatchString(string(c)):
+	case !channelName.MatchString(string(c)), utf8.RuneCountInString(strings.TrimPrefix(string(c), "#")) > longestChannelName:
 		return fmt.Errorf(`channel: %q is neither a name like "#support" nor an ID like C0123456789; in YAML, quote a #`, c)
 	}
 	return nil
