@@ -70,7 +70,7 @@ func (w *writing) tryToSend(ctx workflow.Context, basis task.Basis) (*wire.Refus
 
 	in.Elapsed = task.Duration(c.elapsed(ctx).Std().Truncate(time.Second))
 	written, err := execute(ctx, wire.Write, in, workflow.ActivityOptions{
-		Summary: fmt.Sprintf("write %s: %s, send %d", w.name, w.spec.Operation, w.state.Tally.Sends+1),
+		Summary: w.summary(),
 		// One timeout for the look before the request, and one for the request.
 		StartToCloseTimeout: 2*w.spec.Timeout.Std() + ledgerTime,
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
@@ -85,10 +85,18 @@ func (w *writing) tryToSend(ctx workflow.Context, basis task.Basis) (*wire.Refus
 	// An activity that failed may have sent. The read-back decides.
 	w.number++
 	if c.Timeline.wrote(workflow.Now(ctx)); w.role != wire.RoleNotify {
-		c.Timeline.mayHaveLanded(written.Generic)
+		c.Timeline.mayHaveLanded(written.Generic || w.usual().Traits.Generic)
 	}
 	w.writer.report.Journal.change(w.name, func(e *entry) { e.showSend(w.key, written.Reply) })
 	return nil, nil
+}
+
+func (w *writing) summary() string {
+	summary := "write " + w.name + ": " + w.spec.Operation
+	if earlier := w.state.Tally.Sends; earlier > 0 {
+		summary += fmt.Sprint(", send ", earlier+1)
+	}
+	return summary
 }
 
 // readGround reads again what the write builds on: for an undo the effect that

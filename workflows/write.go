@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -158,11 +157,11 @@ func (w *writing) verify(ctx workflow.Context) *detour {
 		} else {
 			in.Began = time.Time{} // Nothing else needs it, and the history is spared it.
 		}
-		state, d := call(ctx, c, wire.Verify, in, fmt.Sprintf("verify %s: read %s back", w.name, w.spec.Operation), timeout)
+		state, d := call(ctx, c, wire.Verify, in, "verify "+w.name, timeout)
 		if d != nil {
 			return d
 		}
-		if state.Busy > 0 {
+		if state = state.InFull(w.usual()); state.Busy > 0 {
 			c.sleep(ctx, state.Busy.Std(), waitingForRoom, never)
 			continue
 		}
@@ -175,10 +174,12 @@ func (w *writing) verify(ctx workflow.Context) *detour {
 		if state.Closing != nil {
 			w.writer.proof.keepFirstPage(*state.Closing, in.Stamp)
 		}
-		w.learn(state.InFull())
+		w.learn(state)
 		return nil
 	}
 }
+
+func (w *writing) usual() wire.Usual { return w.writer.control.begun.Usual[w.spec.Operation] }
 
 // learn takes in what the ledger holds about the write.
 func (w *writing) learn(state wire.State) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -141,7 +142,7 @@ func register[In input, Out any](
 	a *Activities, w worker.ActivityRegistry, as wire.Activity[In, Out], do func(context.Context, caller, In) (Out, error),
 ) {
 	w.RegisterActivityWithOptions(func(ctx context.Context, in In) (any, error) {
-		if pinned := in.RequiredLedger(); pinned != "" && pinned != a.ledger.ID() {
+		if pinned := in.RequiredLedger(); !strings.HasPrefix(a.ledger.ID(), pinned) {
 			return nil, fmt.Errorf("this worker holds ledger %s, and the run began on ledger %s; give every worker of the task queue the same ledger", a.ledger.ID(), pinned)
 		}
 		info := activity.GetInfo(ctx)

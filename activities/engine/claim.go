@@ -28,6 +28,8 @@ type claim struct {
 	send task.Send
 	// stored is the write as the claim left it.
 	stored *ledger.Write
+	// usual is what the run knows of the operation already.
+	usual wire.Usual
 }
 
 // foundFirst is the code of the reply that stands in for a request which the
@@ -96,7 +98,7 @@ func (c *claim) take(tx *ledger.Tx, t *ledger.Task) error {
 		}
 	}
 	charge(t, w)
-	c.stored = w
+	c.stored, c.usual = w, t.Usual[c.Operation]
 	return errors.Join(c.count(tx, w), tx.PutWrite(w), tx.PutTask(t))
 }
 

@@ -57,7 +57,7 @@ func (a *Activities) verifyMany(ctx context.Context, c caller, in wire.Parts[wir
 			}
 			states[i] = a.stateOf(k.task, w)
 			if states[i].Superseded = r.current; in.Parts[i].Brief {
-				states[i] = states[i].Briefly()
+				states[i] = states[i].Briefly(k.task.Usual[w.Operation])
 			}
 		}
 		return nil

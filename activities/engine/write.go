@@ -28,13 +28,16 @@ var errLapsed = errors.New("the reason for the send has lapsed")
 
 // write is the only place where a task's request leaves, and only under a claim.
 func (a *Activities) write(ctx context.Context, c caller, in wire.WriteInput) (wire.Written, error) {
-	reply, err := a.claimAndSend(ctx, c, in)
+	claim, err := a.newClaim(ctx, c, in)
+	if err != nil {
+		return orRefusal(wire.Written{}, err)
+	}
+	reply, err := a.claimAndSend(ctx, claim)
 	if errors.Is(err, errLapsed) {
 		reply, err = task.Reply{Class: task.ReplyVoid, Message: err.Error()}, nil
 	}
 	reply.Receipt = task.Value{} // The ledger has it, and the history does not need it.
-	op, _ := a.registry.Operation(in.Operation)
-	return orRefusal(wire.Written{Reply: reply, Generic: op.Traits.Generic}, err)
+	return orRefusal(wire.Written{Reply: reply, Generic: claim.op.Traits.Generic && !claim.usual.Traits.Generic}, err)
 }
 
 func orRefusal(written wire.Written, err error) (wire.Written, error) {
@@ -59,15 +62,13 @@ func (a *Activities) permit(ctx context.Context, c caller, in wire.WriteInput) (
 	return orRefusal(wire.Written{}, err)
 }
 
-func (a *Activities) claimAndSend(ctx context.Context, c caller, in wire.WriteInput) (task.Reply, error) {
-	claim, err := a.newClaim(ctx, c, in)
-	if err == nil && in.ReleaseOnce {
-		err = a.releaseOnce(ctx, claim.once)
+func (a *Activities) claimAndSend(ctx context.Context, claim *claim) (task.Reply, error) {
+	if claim.ReleaseOnce {
+		if err := a.releaseOnce(ctx, claim.once); err != nil {
+			return task.Reply{}, err
+		}
 	}
-	if err != nil {
-		return task.Reply{}, err
-	}
-	call := Call{Phase: PhaseSend, Connection: claim.op.Connection, Operation: in.Operation, Lane: claim.plan.Lane, Key: in.Key, Send: in.Send}
+	call := Call{Phase: PhaseSend, Connection: claim.op.Connection, Operation: claim.Operation, Lane: claim.plan.Lane, Key: claim.Key, Send: claim.Send}
 	release, retryAfter := a.options.Limiter.Admit(ctx, call)
 	if retryAfter > 0 {
 		return task.Reply{}, refusal{wire.Refusal{RetryAfter: task.Duration(retryAfter), Waiting: "room within the connection's limits"}}
@@ -77,7 +78,7 @@ func (a *Activities) claimAndSend(ctx context.Context, c caller, in wire.WriteIn
 	if err := a.lookFirst(ctx, claim); err != nil {
 		return task.Reply{}, err
 	}
-	if err := a.update(ctx, c, claim.take); err != nil {
+	if err := a.update(ctx, claim.caller, claim.take); err != nil {
 		return task.Reply{}, err
 	}
 	if !claim.send.RepliedAt.IsZero() {

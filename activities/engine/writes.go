@@ -77,7 +77,7 @@ func (a *Activities) stateOf(t *ledger.Task, w *ledger.Write) wire.State {
 	state.Stored = state.Stored || w.Seen != nil || w.Proof != nil && w.Doubt != nil
 	if finding.Verdict == task.VerdictMatched {
 		// These decide about resends and waits, so the history is spared them after a match.
-		state.Tally.FirstAt, state.Tally.EndedAt, state.Traits.Dedup, state.Traits.Searchable = time.Time{}, time.Time{}, 0, false
+		state.Tally.FirstAt, state.Tally.EndedAt, state.Traits = time.Time{}, time.Time{}, afterMatch(w.Traits)
 	}
 	if w.Adopted != nil {
 		state.AdoptedFrom = w.Adopted.Key.String()

@@ -30,7 +30,7 @@ func TestUpdatesThatComeTogetherKeepTheirOwnResults(t *testing.T) {
 			defer cancel()
 			results[i] = l.Update(ctx, func(tx *Tx) error {
 				err := tx.AddTask(row)
-				switch i % 4 {
+				switch i % 5 {
 				case 1:
 					return refused
 				case 2:
@@ -38,6 +38,8 @@ func TestUpdatesThatComeTogetherKeepTheirOwnResults(t *testing.T) {
 				case 3:
 					cancel()
 					return tx.PutTask(row)
+				case 4:
+					panic("a bug")
 				default:
 					return err
 				}
@@ -47,26 +49,18 @@ func TestUpdatesThatComeTogetherKeepTheirOwnResults(t *testing.T) {
 	}
 	all.Wait()
 	for i := range updates {
-		switch i % 4 {
+		switch i % 5 {
 		case 1:
 			require.ErrorIs(t, results[i], refused)
 			require.ErrorIs(t, looks[i], ErrNotFound)
 		case 2:
 			require.ErrorContains(t, results[i], "UNIQUE")
 			require.ErrorIs(t, looks[i], ErrNotFound)
+		case 4:
+			require.ErrorContains(t, results[i], "panicked: a bug")
+			require.ErrorIs(t, looks[i], ErrNotFound)
 		default:
 			require.NoError(t, errors.Join(results[i], looks[i]))
 		}
 	}
-}
-
-func TestAnUpdateThatPanicsStoresNothingAndHoldsUpNoOther(t *testing.T) {
-	t.Parallel()
-	l, err := Open(t.Context(), filepath.Join(t.TempDir(), "ledger.db"))
-	require.NoError(t, err)
-	defer func() { require.NoError(t, l.Close()) }()
-	add := func(tx *Tx) error { return tx.AddTask(&Task{Ref: Ref{ID: "one"}}) }
-	err = l.Update(t.Context(), func(tx *Tx) error { panic(fmt.Sprint("after ", add(tx))) })
-	require.ErrorContains(t, err, "panicked: after <nil>")
-	require.NoError(t, l.Update(t.Context(), add))
 }

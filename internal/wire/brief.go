@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -77,6 +78,7 @@ type (
 type writeJSON struct {
 	writeFields
 	Key     briefKey       `json:"key"`
+	Send    *int           `json:"send,omitempty"`
 	Basis   *task.Basis    `json:"basis,omitempty"`
 	Role    *Role          `json:"role,omitempty"`
 	Timeout *task.Duration `json:"timeout,omitempty"`
@@ -88,9 +90,10 @@ type writeJSON struct {
 func (in WriteInput) MarshalJSON() ([]byte, error) {
 	out := writeJSON{
 		writeFields: writeFields(in), Key: briefKey{in.Key, in.Brief},
-		Basis: &in.Basis, Role: &in.Role, Timeout: &in.Timeout, Settle: &in.Settle, Scope: &in.Scope,
+		Send: &in.Send, Basis: &in.Basis, Role: &in.Role, Timeout: &in.Timeout, Settle: &in.Settle, Scope: &in.Scope,
 	}
 	if in.Brief {
+		out.RunLedger, out.Send = in.briefly(), unusual(in.Send, 1)
 		out.Basis, out.Role = unusual(in.Basis, task.BasisNoEffect), unusual(in.Role, RoleStep)
 		out.Timeout, out.Settle = unusual(in.Timeout, task.Duration(task.DefaultTimeout)), unusual(in.Settle, task.Duration(task.DefaultSettle))
 		if holdsOnlyItsTask(in.Scope) {
@@ -107,7 +110,7 @@ func (in *WriteInput) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*in = WriteInput(got.writeFields)
-	in.Key, in.Brief = got.Key.Key, got.Key.brief
+	in.Key, in.Brief, in.Send = got.Key.Key, got.Key.brief, orUsual(got.Send, 1)
 	in.Basis, in.Role = orUsual(got.Basis, task.BasisNoEffect), orUsual(got.Role, RoleStep)
 	in.Timeout, in.Settle = orUsual(got.Timeout, task.Duration(task.DefaultTimeout)), orUsual(got.Settle, task.Duration(task.DefaultSettle))
 	in.Scope = orUsual(got.Scope, task.Scope{CheckAmounts: in.Brief})
@@ -138,12 +141,24 @@ func orUsual[T any](value *T, usual T) T {
 
 type verifyJSON struct {
 	verifyFields
-	Key briefKey `json:"key"`
+	Key  briefKey `json:"key"`
+	Send *int     `json:"send,omitempty"`
+}
+
+// usualSend is what an input that names no send stands for.
+func (in VerifyInput) usualSend() int {
+	if in.Brief {
+		return 1
+	}
+	return 0
 }
 
 // MarshalJSON implements [json.Marshaler].
 func (in VerifyInput) MarshalJSON() ([]byte, error) {
-	return plainJSON(verifyJSON{verifyFields(in), briefKey{in.Key, in.Brief}}), nil
+	if in.Brief {
+		in.RunLedger = in.briefly()
+	}
+	return plainJSON(verifyJSON{verifyFields(in), briefKey{in.Key, in.Brief}, unusual(in.Send, in.usualSend())}), nil
 }
 
 // UnmarshalJSON implements [json.Unmarshaler].
@@ -152,34 +167,47 @@ func (in *VerifyInput) UnmarshalJSON(data []byte) error {
 	err := json.Unmarshal(data, &got)
 	*in = VerifyInput(got.verifyFields)
 	in.Key, in.Brief = got.Key.Key, got.Key.brief
+	in.Send = orUsual(got.Send, in.usualSend())
 	return err
+}
+
+// briefly keeps as much of the ledger's random ID as tells it from any other: 40 bits.
+func (l RunLedger) briefly() RunLedger {
+	l.Ledger = l.Ledger[:min(len(l.Ledger), 8)]
+	return l
 }
 
 // firstTry is the tally of a write that was accepted when it was first sent.
 var firstTry = task.Tally{Claims: 1, Sends: 1, Attempts: 1, Accepted: true, Last: task.Reply{Class: task.ReplyAccepted}}
 
-// Briefly puts FirstTry in the place of all that it implies.
-func (s State) Briefly() State {
-	counts := s.Tally
-	counts.Last = task.Reply{Class: counts.Last.Class}
-	if counts == firstTry && s.Attempts == 1 && s.Proven && s.Stands {
-		s.Tally = task.Tally{Last: s.Tally.Last}
-		if s.Tally.Last == firstTry.Last {
-			s.Tally.Last = task.Reply{}
-		}
-		s.FirstTry, s.Attempts, s.Proven, s.Stands = true, 0, false, false
+// Usual is what the matches of one operation have in common. A run is told it once, in [Begun].
+type Usual struct {
+	Traits   task.Traits `json:"traits,omitzero"`
+	Expected task.Value  `json:"expected,omitzero"`
+}
+
+// Briefly puts FirstTry in the place of all that it implies, unless [State.InFull] could not undo that.
+func (s State) Briefly(usual Usual) State {
+	brief := s
+	brief.FirstTry, brief.Attempts, brief.Proven, brief.Stands = true, 0, false, false
+	brief.Tally = task.Tally{Last: unlessUsual(s.Tally.Last, firstTry.Last)}
+	brief.Traits, brief.Finding.Expected = unlessUsual(s.Traits, usual.Traits), unlessUsual(s.Finding.Expected, usual.Expected)
+	if s.Tally.Last.Class != task.ReplyAccepted || !reflect.DeepEqual(brief.InFull(usual), s) {
+		return s
+	}
+	return brief
+}
+
+// InFull undoes [State.Briefly].
+func (s State) InFull(usual Usual) State {
+	if s.FirstTry {
+		last := cmp.Or(s.Tally.Last, firstTry.Last)
+		s.Tally, s.FirstTry, s.Attempts, s.Proven, s.Stands = firstTry, false, 1, true, true
+		s.Tally.Last, s.Traits, s.Finding.Expected = last, cmp.Or(s.Traits, usual.Traits), cmp.Or(s.Finding.Expected, usual.Expected)
 	}
 	return s
 }
 
-// InFull undoes [State.Briefly].
-func (s State) InFull() State {
-	if s.FirstTry {
-		last := s.Tally.Last
-		s.Tally, s.FirstTry, s.Attempts, s.Proven, s.Stands = firstTry, false, 1, true, true
-		if last.Class != "" {
-			s.Tally.Last = last
-		}
-	}
-	return s
+func unlessUsual[T comparable](value, usual T) T {
+	return orUsual(unusual(value, usual), *new(T))
 }

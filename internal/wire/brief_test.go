@@ -2,6 +2,7 @@ package wire_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,6 +37,7 @@ func TestABriefWriteLosesOnlyWhatTheLedgerHas(t *testing.T) {
 	for name, change := range map[string]func(*wire.WriteInput){
 		"as usual":         func(*wire.WriteInput) {},
 		"an undo":          func(in *wire.WriteInput) { in.Role = wire.RoleUndo },
+		"a resend":         func(in *wire.WriteInput) { in.Send = 2 },
 		"no basis":         func(in *wire.WriteInput) { in.Basis = "" },
 		"no settle":        func(in *wire.WriteInput) { in.Settle, in.Timeout = 0, task.Duration(time.Second) },
 		"an item":          func(in *wire.WriteInput) { in.Scope.Item = task.ValueOf(1) },
@@ -55,14 +57,16 @@ func TestABriefWriteLosesOnlyWhatTheLedgerHas(t *testing.T) {
 		assert.Equal(t, sent, got, name)
 	}
 	_, held := carried(t, usualWrite())
-	for _, field := range []string{"basis", "role", "timeout", "settle", "scope"} {
+	for _, field := range []string{"send", "basis", "role", "timeout", "settle", "scope"} {
 		assert.NotContains(t, held, `"`+field+`"`)
 	}
 }
 
 func TestEachPartOfABriefInputGetsItsTask(t *testing.T) {
-	part := wire.VerifyInput{Key: usualWrite().Key, Brief: true, Send: 3}
-	sent := wire.Parts[wire.VerifyInput]{Parts: []wire.VerifyInput{part, part}}
+	var sent wire.Parts[wire.VerifyInput]
+	for send := range 3 {
+		sent.Parts = append(sent.Parts, wire.VerifyInput{Key: usualWrite().Key, Brief: true, Send: send}, wire.VerifyInput{Key: usualWrite().Key, Send: send})
+	}
 	got, _ := carried(t, sent)
 	got.BelongTo("t")
 	assert.Equal(t, sent, got)
@@ -78,6 +82,7 @@ func TestAWorkerOfEngine1CannotMistakeABriefInput(t *testing.T) {
 }
 
 func TestABriefStateLosesNothing(t *testing.T) {
+	usual := wire.Usual{Traits: task.Traits{Generic: true}, Expected: task.ValueOf("as usual")}
 	for name, c := range map[string]struct {
 		change func(*wire.State)
 		brief  bool
@@ -89,14 +94,20 @@ func TestABriefStateLosesNothing(t *testing.T) {
 		"not proven":  {func(s *wire.State) { s.Proven = false }, false},
 		"gone":        {func(s *wire.State) { s.Stands = false }, false},
 		"a later key": {func(s *wire.State) { s.Attempts = 2 }, false},
+
+		"other traits":      {func(s *wire.State) { s.Traits = task.Traits{Sets: true} }, true},
+		"no traits":         {func(s *wire.State) { s.Traits = task.Traits{} }, false},
+		"another expect":    {func(s *wire.State) { s.Finding.Expected = task.ValueOf("other") }, true},
+		"nothing to expect": {func(s *wire.State) { s.Finding.Expected = task.Value{} }, false},
 	} {
 		state := wire.State{
 			Tally:    task.Tally{Claims: 1, Sends: 1, Attempts: 1, Accepted: true, Last: task.Reply{Class: task.ReplyAccepted}},
-			Attempts: 1, Proven: true, Stands: true,
+			Attempts: 1, Proven: true, Stands: true, Traits: usual.Traits, Finding: task.Finding{Expected: usual.Expected},
 		}
 		c.change(&state)
-		got, _ := carried(t, state.Briefly())
+		got, held := carried(t, state.Briefly(usual))
+		assert.False(t, c.brief && strings.Contains(held, "as usual"), name)
 		assert.Equal(t, c.brief, got.FirstTry, name)
-		assert.Equal(t, state, got.InFull(), name)
+		assert.Equal(t, state, got.InFull(usual), name)
 	}
 }

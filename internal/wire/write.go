@@ -103,7 +103,7 @@ type WriteInput struct {
 // Written is the result of [Write]. Unless it is a refusal, [Verify] follows.
 type Written struct {
 	Reply task.Reply `json:"reply,omitzero"`
-	// Generic means that the write may have changed anything on its connection.
+	// Generic means that the write may have changed anything on its connection. It is left out if that is [Usual].
 	Generic bool `json:"generic,omitempty"`
 	// Refusal means that nothing was claimed and nothing was sent.
 	Refusal *Refusal `json:"refusal,omitempty"`
