@@ -3,18 +3,23 @@ package connector
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
 )
 
-// Question is a read with arguments that fit it.
+// VerifyMany reads many writes back for less than their verifier would. It gives what the
+// verifier would give, by index, and any that it leaves out goes to the verifier.
+type VerifyMany[A any] func(ctx context.Context, args []A) map[int]evidence.Observation
+
+// Question is a read, or the read-back of a write, with arguments that fit it.
 type Question struct {
 	op   *Operation
 	args task.Value
 }
 
-// Operation is the read.
+// Operation is the read or the write.
 func (q Question) Operation() *Operation { return q.op }
 
 // QuestionOf gives the first read that a check makes.
@@ -31,8 +36,10 @@ func (r *Registry) QuestionOf(check task.Check, scope task.Scope) (q Question, e
 // QuestionFor gives the first read that [Registry.Observe] makes, if that is one which [Registry.ReadAhead] can make.
 func (r *Registry) QuestionFor(l Lookup) (Question, bool) {
 	op := r.operations[l.Operation]
-	if op == nil || op.observe != nil || op.around != nil {
+	if op == nil || op.around != nil {
 		return Question{}, false
+	} else if op.observe != nil {
+		return Question{op, l.Write.Args}, r.ReadsInBulk(op.Name)
 	}
 	for _, check := range []*task.Check{op.Verify, l.Verify} {
 		if check != nil && r.ReadsInBulk(check.Read) {
@@ -45,14 +52,14 @@ func (r *Registry) QuestionFor(l Lookup) (Question, bool) {
 	return Question{}, false
 }
 
-// ReadsInBulk reports whether a read has a [Read.ReadMany], and no rate that a burst would break.
-func (r *Registry) ReadsInBulk(read string) bool {
-	op := r.operations[read]
+// ReadsInBulk reports whether an operation has a [Read.ReadMany] or a [VerifyMany], and no rate that a burst would break.
+func (r *Registry) ReadsInBulk(operation string) bool {
+	op := r.operations[operation]
 	return op != nil && op.readMany != nil && op.Connection.Limits.Rate == 0 && op.Connection.Limits.ReadRate == 0
 }
 
-// Answers are the results of reads that were made ahead.
-type Answers map[Question]evidence.Object
+// Answers are the results of reads that were made ahead. That of a plain read is the one object found.
+type Answers map[Question]evidence.Observation
 
 // ReadAhead makes reads in bulk. They must be of one operation, which [Registry.ReadsInBulk]. Any that fails has no answer.
 func (r *Registry) ReadAhead(ctx context.Context, questions []Question) Answers {
@@ -61,9 +68,9 @@ func (r *Registry) ReadAhead(ctx context.Context, questions []Question) Answers 
 		args[i] = q.args
 	}
 	answers := Answers{}
-	for i, object := range questions[0].op.readMany(r.secrets().Context(ctx), args) {
-		if object.State.Size() <= task.MaxObservedSize {
-			answers[questions[i]] = object
+	for i, seen := range questions[0].op.readMany(r.secrets().Context(ctx), args) {
+		if !slices.ContainsFunc(seen.Found, func(found evidence.Object) bool { return found.State.Size() > task.MaxObservedSize }) {
+			answers[questions[i]] = seen
 		}
 	}
 	return answers
@@ -71,7 +78,7 @@ func (r *Registry) ReadAhead(ctx context.Context, questions []Question) Answers 
 
 type answersKey struct{}
 
-// Context returns a context in which [Registry.Read] gives these answers, and those of the parent, without reading again.
+// Context returns a context in which [Registry.Read] and [Registry.Observe] use these answers, and those of the parent, without reading again.
 func (a Answers) Context(parent context.Context) context.Context {
 	all := Answers{}
 	maps.Copy(all, answersIn(parent))
@@ -91,11 +98,24 @@ func (op *Operation) escaped(template task.Value) task.Value {
 	return op.escape(template)
 }
 
-func untypedReadMany[A any](readMany func(context.Context, []A) map[int]evidence.Object) func(context.Context, []task.Value) map[int]evidence.Object {
+func observing[A any](readMany func(context.Context, []A) map[int]evidence.Object) VerifyMany[A] {
 	if readMany == nil {
 		return nil
 	}
-	return func(ctx context.Context, raw []task.Value) map[int]evidence.Object {
+	return func(ctx context.Context, args []A) map[int]evidence.Observation {
+		seen := map[int]evidence.Observation{}
+		for i, object := range readMany(ctx, args) {
+			seen[i] = evidence.Observation{Found: []evidence.Object{object}}
+		}
+		return seen
+	}
+}
+
+func (many VerifyMany[A]) untyped() VerifyMany[task.Value] {
+	if many == nil {
+		return nil
+	}
+	return func(ctx context.Context, raw []task.Value) map[int]evidence.Observation {
 		args := make([]A, len(raw))
 		for i := range raw {
 			var err error
@@ -103,6 +123,6 @@ func untypedReadMany[A any](readMany func(context.Context, []A) map[int]evidence
 				return nil
 			}
 		}
-		return readMany(ctx, args)
+		return many(ctx, args)
 	}
 }

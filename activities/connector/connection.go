@@ -73,6 +73,8 @@ type Write[A any] struct {
 	// Send makes at most one request that can have an effect, and classes the
 	// reply. It must not retry. A reply without a class is unknown.
 	Send func(ctx context.Context, request Request[A]) task.Reply
+	// VerifyMany may be set if the write's verifier goes by its arguments alone.
+	VerifyMany VerifyMany[A]
 
 	// Target names what a write that sets a value overwrites. A later write to
 	// the same target supersedes this one.
@@ -130,6 +132,7 @@ func AddWrite[A any](c *Connection, name string, write Write[A], verify evidence
 		c.fail(name, errors.New("a write needs a verifier"))
 	}
 	op := addWrite(c, name, write)
+	op.readMany = write.VerifyMany.untyped()
 	op.observe = func(ctx context.Context, w evidence.Write[task.Value]) (evidence.Observation, error) {
 		args, err := decodeArgs[A](w.Args)
 		if err != nil {
@@ -153,7 +156,7 @@ func AddRead[A any](c *Connection, name string, read Read[A]) {
 		c.fail(name, errors.New("Read is nil"))
 	}
 	op := addOperation[A](c, name, task.Operation{Kind: task.KindRead, Summary: read.Summary, Observes: read.Observes, Schema: read.Schema})
-	op.escape, op.canonical, op.readMany = read.Escape, read.Canonical.untyped(), untypedReadMany(read.ReadMany)
+	op.escape, op.canonical, op.readMany = read.Escape, read.Canonical.untyped(), observing(read.ReadMany).untyped()
 	op.plan = func(raw task.Value) (Plan, error) {
 		_, err := decodeArgs[A](raw)
 		if err == nil && read.Validate != nil {
@@ -183,7 +186,7 @@ type Operation struct {
 	escape  func(template task.Value) task.Value
 	around  func(ctx context.Context, l Lookup, check func(Lookup) task.Finding) task.Finding
 
-	readMany  func(ctx context.Context, args []task.Value) map[int]evidence.Object
+	readMany  VerifyMany[task.Value]
 	canonical func(ctx context.Context, args task.Value) (task.Value, error)
 	deniedAs  *Equivalent[task.Value]
 }

@@ -47,7 +47,9 @@ func (r *Registry) layers(ctx context.Context, op *Operation, l Lookup) task.Fin
 	l.Scope = l.scope()
 	finding := evidence.Unreadable(fmt.Errorf("%s has no verify", op.Name))
 	first := op.observe == nil
-	if !first {
+	if seen, ok := answersIn(ctx)[Question{op, l.Write.Args}]; ok {
+		finding = evidence.Compare(seen, nil)
+	} else if !first {
 		finding = evidence.Compare(op.observe(ctx, l.Write))
 	}
 	for _, check := range []*task.Check{op.Verify, l.Verify} {

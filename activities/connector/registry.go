@@ -117,8 +117,8 @@ func (r *Registry) Read(ctx context.Context, name string, args task.Value) (evid
 	if err != nil {
 		return evidence.Object{}, err
 	}
-	if object, ok := answersIn(ctx)[Question{op, args}]; ok {
-		return object, nil
+	if seen, ok := answersIn(ctx)[Question{op, args}]; ok {
+		return seen.Found[0], nil
 	}
 	if _, err := op.Check(args); err != nil {
 		return evidence.Object{}, evidence.Errorf(evidence.Invalid, string(task.CodeInvalidArguments), "%s: %v", name, err)

@@ -10,6 +10,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
@@ -41,8 +42,9 @@ type auditBatch struct {
 	*Activities
 	caller
 	request task.AuditRequest
-	// fitting has the numbers of the rows that are known to fit their checks.
-	fitting map[int]bool
+	// askedAhead has the numbers of the subjects whose reads were tried in bulk. For
+	// a write of Readback's it holds the run that its task had ended with by then.
+	askedAhead map[int]string
 
 	mu sync.Mutex
 	// quietUntil is when a connection wants to hear from the audit again.
@@ -53,7 +55,7 @@ type auditBatch struct {
 }
 
 func (a *Activities) auditBatch(ctx context.Context, c caller, _ wire.RunLedger) (wire.AuditProgress, error) {
-	b := &auditBatch{Activities: a, caller: c, fitting: map[int]bool{}, entries: map[int]task.AuditEntry{}}
+	b := &auditBatch{Activities: a, caller: c, askedAhead: map[int]string{}, entries: map[int]task.AuditEntry{}}
 	var subjects []*ledger.Subject
 	err := a.ledger.View(ctx, func(tx *ledger.Tx) error {
 		audit, err := storedAudit(tx, c.Ref)
@@ -66,7 +68,7 @@ func (a *Activities) auditBatch(ctx context.Context, c caller, _ wire.RunLedger)
 	if err != nil {
 		return wire.AuditProgress{}, err
 	}
-	b.readAll(a.readAhead(ctx, PhaseAudit, b.questions(subjects)), subjects)
+	b.readAll(ctx, a.readAhead(ctx, PhaseAudit, b.questions(ctx, subjects)), subjects)
 
 	// If ctx has ended this fails, and reads that it cut short are not kept as unreadable.
 	audit, err := a.updateAudit(ctx, c, b.store)
@@ -80,8 +82,20 @@ func (a *Activities) auditBatch(ctx context.Context, c caller, _ wire.RunLedger)
 	return progress, nil
 }
 
+// questions gives the reads that can be made in bulk. An audit with a rate has none.
+func (b *auditBatch) questions(ctx context.Context, subjects []*ledger.Subject) []connector.Question {
+	switch {
+	case b.request.Rate > 0:
+		return nil
+	case b.request.Claims != nil:
+		return b.questionsOfRows(subjects)
+	default:
+		return b.questionsOfWrites(ctx, subjects)
+	}
+}
+
 // readAll starts reads at the audit's pace, until the batch is over.
-func (b *auditBatch) readAll(ctx context.Context, subjects []*ledger.Subject) {
+func (b *auditBatch) readAll(ctx, withAnswers context.Context, subjects []*ledger.Subject) {
 	var interval time.Duration
 	if b.request.Rate > 0 {
 		interval = time.Duration(float64(time.Second) / b.request.Rate)
@@ -104,7 +118,11 @@ func (b *auditBatch) readAll(ctx context.Context, subjects []*ledger.Subject) {
 		next = time.Now().Add(interval)
 		reads.Go(func() {
 			defer func() { <-slots }()
-			b.readOne(ctx, s)
+			if _, asked := b.askedAhead[s.N]; asked {
+				b.readOne(withAnswers, s)
+			} else {
+				b.readOne(ctx, s)
+			}
 		})
 	}
 }

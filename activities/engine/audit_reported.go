@@ -31,7 +31,7 @@ func (b *auditBatch) auditReported(ctx context.Context, s *ledger.Subject) (task
 		return b.describe(entry, task.AuditUnreadable, evidence.Unreadable(err)), nil
 	}
 	entry.Row = reported.Item.Mask(op.Hide).Clip(wire.MaxShown)
-	if !b.fitting[s.N] {
+	if _, fits := b.askedAhead[s.N]; !fits {
 		if _, err := b.fits(check, scope); err != nil {
 			entry.Message = b.registry.Scrub(err.Error())
 			return entry, nil
@@ -67,11 +67,8 @@ func (a *Activities) fits(check task.ClaimCheck, scope task.Scope) (connector.Qu
 	return question, errors.Join(err, unresolved)
 }
 
-// questions gives the reads of rows that can be made in bulk. An audit with a rate has none.
-func (b *auditBatch) questions(subjects []*ledger.Subject) (questions []connector.Question) {
-	if b.request.Claims == nil || b.request.Rate > 0 {
-		return nil
-	}
+// questionsOfRows gives the reads of rows that can be made in bulk.
+func (b *auditBatch) questionsOfRows(subjects []*ledger.Subject) (questions []connector.Question) {
 	checks := b.request.Claims.Mapping.Checks
 	for _, s := range subjects {
 		row := s.Claim
@@ -79,7 +76,7 @@ func (b *auditBatch) questions(subjects []*ledger.Subject) (questions []connecto
 			continue
 		}
 		if question, err := b.fits(checks[row.Check-1], task.Scope{Item: row.Item}); err == nil {
-			questions, b.fitting[s.N] = append(questions, question), true
+			questions, b.askedAhead[s.N] = append(questions, question), ""
 		}
 	}
 	return questions

@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 
+	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/ledger"
 	"github.com/readback/readback/internal/shell"
 	"github.com/readback/readback/internal/wire"
@@ -31,18 +32,45 @@ func (a *Activities) auditable(w *ledger.Write) bool {
 	return !w.Traits.Sets && (!w.Traits.Generic || op.Verify.DecidingUses().And(w.Verify.DecidingUses()).Has("key"))
 }
 
-// auditWrite reads one of Readback's own writes back.
-func (b *auditBatch) auditWrite(ctx context.Context, s *ledger.Subject) (task.AuditEntry, error) {
-	var w *ledger.Write
-	var t *ledger.Task
-	err := b.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+// questionsOfWrites gives the read-backs that can be made in bulk, of tasks that have ended.
+func (b *auditBatch) questionsOfWrites(ctx context.Context, subjects []*ledger.Subject) (questions []connector.Question) {
+	// Looking costs two queries for each, and slow targets may keep the batch from coming that far.
+	const mostInVain = 20
+	for i, s := range subjects {
+		if i-len(questions) == mostInVain {
+			break
+		}
+		// If the ledger fails, the write's own turn says so.
+		w, t, err := b.writeOf(ctx, s)
+		if err != nil || w == nil || t.Status.Open() || s.Tries > 0 {
+			continue
+		}
+		if question, ok := b.questionFor(w); ok {
+			questions, b.askedAhead[s.N] = append(questions, question), t.Run
+		}
+	}
+	return questions
+}
+
+// writeOf gives nil for a write that has been pruned.
+func (b *auditBatch) writeOf(ctx context.Context, s *ledger.Subject) (w *ledger.Write, t *ledger.Task, err error) {
+	err = b.ledger.View(ctx, func(tx *ledger.Tx) error {
 		if w, err = found(tx.Write(s.VendorKey)); w != nil {
 			t, err = tx.Task(w.Ref())
 		}
 		return err
 	})
+	return w, t, err
+}
+
+// auditWrite reads one of Readback's own writes back.
+func (b *auditBatch) auditWrite(ctx context.Context, s *ledger.Subject) (task.AuditEntry, error) {
+	w, t, err := b.writeOf(ctx, s)
 	if err != nil || w == nil || t.Pruned {
 		return task.AuditEntry{Claim: s.VendorKey, Class: task.AuditSkipped, Message: "its task has been pruned"}, err
+	}
+	if run, asked := b.askedAhead[s.N]; asked && run != t.Run {
+		return task.AuditEntry{}, errAuditLater // It was resumed after the read in bulk.
 	}
 	entry := task.AuditEntry{Claim: w.Key.String(), TaskID: w.Key.Task, Operation: w.Operation, ClaimedAt: w.ClaimedAt()}
 	if w.Adopted != nil {

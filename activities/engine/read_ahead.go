@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/readback/readback/activities/connector"
+	"github.com/readback/readback/internal/ledger"
 )
 
 // readAheadTime bounds a read in bulk. Slow reads are better made side by side.
@@ -50,16 +51,24 @@ func (a *Activities) readBegins(ctx context.Context) time.Time {
 	return a.now()
 }
 
-// questionsFor gives the reads of a page of writes that can be made in bulk.
+// questionFor gives a write's read-back, if that can be made in bulk.
+func (a *Activities) questionFor(w *ledger.Write) (connector.Question, bool) {
+	// A scope that names steps may first have to be fetched from the ledger.
+	if w.Undone || w.Traits.Generic && len(w.Scope.Steps) > 0 {
+		return connector.Question{}, false
+	}
+	lookup := lookupOf(w)
+	lookup.Scope = w.Scope
+	return a.registry.QuestionFor(lookup)
+}
+
 func (a *Activities) questionsFor(page []*reread) (questions []connector.Question) {
 	for _, r := range page {
-		// A scope that names steps may first have to be fetched from the ledger.
-		if w := r.write; !r.current && !w.Undone && w.Traits.Generic && len(w.Scope.Steps) == 0 {
-			lookup := lookupOf(w)
-			lookup.Scope = w.Scope
-			if q, ok := a.registry.QuestionFor(lookup); ok {
-				questions = append(questions, q)
-			}
+		if r.current {
+			continue
+		}
+		if q, ok := a.questionFor(r.write); ok {
+			questions = append(questions, q)
 		}
 	}
 	return questions

@@ -48,19 +48,20 @@ func New(name string, config Config) (*connector.Connection, error) {
 		exec.Dedup = keysKept
 	}
 	sets := task.Traits{Sets: true, Dedup: exec.Dedup}
-	row := func(summary, verb string, write rowWrite, alreadySo string) connector.Write[readside.Row] {
+	row := func(summary, verb string, write rowWrite, alreadySo string, verifyMany connector.VerifyMany[readside.Row]) connector.Write[readside.Row] {
 		return connector.Write[readside.Row]{
-			Summary: summary, Describe: verb + " a row of ${args.table}", Traits: sets, Target: readside.Row.Ref, Canonical: reader.CanonicalRow,
+			Summary: summary, Describe: verb + " a row of ${args.table}", Traits: sets, Target: readside.Row.Ref, Canonical: reader.CanonicalRow, VerifyMany: verifyMany,
 			Send: func(ctx context.Context, r connector.Request[readside.Row]) task.Reply {
 				return writer.sendRow(ctx, r.Key, r.Args, write, alreadySo)
 			},
 		}
 	}
-	connector.AddWrite(c, "insert", row("Add a row, unless one has its key.", "Add", insertRow, codeKeyTaken), reader.VerifyUniqueRow)
-	connector.AddWrite(c, "upsert", row("Add a row, or update the one that has its key.", "Add or change", upsertRow, ""), reader.VerifyUniqueRow)
-	connector.AddWrite(c, "update", row("Set columns of one existing row.", "Change", updateRow, ""), reader.VerifyRow)
+	connector.AddWrite(c, "insert", row("Add a row, unless one has its key.", "Add", insertRow, codeKeyTaken, reader.VerifyUniqueRows), reader.VerifyUniqueRow)
+	connector.AddWrite(c, "upsert", row("Add a row, or update the one that has its key.", "Add or change", upsertRow, "", reader.VerifyUniqueRows), reader.VerifyUniqueRow)
+	connector.AddWrite(c, "update", row("Set columns of one existing row.", "Change", updateRow, "", reader.VerifyRows), reader.VerifyRow)
 	connector.AddWrite(c, "delete", connector.Write[readside.PostgresKey]{
 		Summary: "Delete one row.", Describe: "Delete a row of ${args.table}", Traits: sets, Target: readside.PostgresKey.Ref, Canonical: reader.CanonicalKey,
+		VerifyMany: reader.VerifyDeletes,
 		Send: func(ctx context.Context, r connector.Request[readside.PostgresKey]) task.Reply {
 			return writer.sendRow(ctx, r.Key, readside.Row{PostgresKey: r.Args}, deleteRow, codeNoRows)
 		},

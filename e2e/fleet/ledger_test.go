@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/readback/readback/internal/ledger"
-	"github.com/readback/readback/internal/testkit/sandbox/stripe"
 	"github.com/readback/readback/internal/testkit/harness"
+	"github.com/readback/readback/internal/testkit/sandbox/stripe"
 	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/internal/testkit/testenv/pgtest"
 	"github.com/readback/readback/task"

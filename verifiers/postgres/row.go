@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -21,61 +20,88 @@ const maxPostgresCopies = 10
 // spellings of one value compare equal. A type's own = would be too kind: it
 // can ignore letter case, or take two boxes of one area to be the same.
 func (p Reader) VerifyRow(ctx context.Context, w evidence.Write[Row]) (evidence.Observation, error) {
-	return p.verifyRow(ctx, w.Args, w.Args.Plan)
+	return p.verify(ctx, lookupOfRow(w.Args))
 }
 
 // VerifyUniqueRow is [Reader.VerifyRow] for insert and upsert, which go by [Row.PlanUnique].
 func (p Reader) VerifyUniqueRow(ctx context.Context, w evidence.Write[Row]) (evidence.Observation, error) {
-	return p.verifyRow(ctx, w.Args, w.Args.PlanUnique)
-}
-
-type planner func(context.Context, Querier) (Plan, error)
-
-func (p Reader) verifyRow(ctx context.Context, row Row, planner planner) (evidence.Observation, error) {
-	asked := row.Values
-	if len(asked) == 0 {
-		asked = row.Key
-	}
-	seen := evidence.Observation{Expected: task.ValueOf(asked)}
-	plan, err := p.plan(ctx, planner)
-	if err != nil {
-		return seen, unlessImpossible(err)
-	}
-	err = p.read(ctx, func(tx pgx.Tx) error {
-		wanted, err := jsonRows(ctx, tx, fmt.Sprintf("SELECT %s FROM %s", plan.columns("r", slices.Collect(maps.Keys(asked))), plan.Source), 1, plan.params())
-		if err != nil {
-			return unlessImpossible(err)
-		}
-		seen.Expected = wanted[0]
-		shown := slices.Concat(slices.Collect(maps.Keys(row.Key)), slices.Collect(maps.Keys(row.Values)), row.Returning)
-		rows, err := plan.find(ctx, tx, plan.columns("t", shown))
-		if len(rows) > 1 {
-			// These are no copies of this write, which is rolled back if it touches two rows.
-			rows = []task.Value{task.ValueOf(map[string]int{"rows with this key": len(rows)})}
-		}
-		for _, state := range rows {
-			seen.Found = append(seen.Found, evidence.Object{Ref: row.Ref(), State: state})
-		}
-		return err
-	})
-	return seen, err
+	return p.verify(ctx, lookupOfUniqueRow(w.Args))
 }
 
 // VerifyDelete is the [evidence.Verifier] of delete.
 func (p Reader) VerifyDelete(ctx context.Context, w evidence.Write[PostgresKey]) (evidence.Observation, error) {
-	gone := task.ValueOf(map[string]bool{"exists": false})
-	seen := evidence.Observation{Expected: gone}
-	plan, err := p.plan(ctx, Row{PostgresKey: w.Args}.Plan)
+	return p.verify(ctx, lookupOfDelete(w.Args))
+}
+
+type planner func(context.Context, Querier) (Plan, error)
+
+// rowLookup is the read-back of one row's write.
+type rowLookup struct {
+	Row
+	planner planner
+	deleted bool
+}
+
+func lookupOfRow(row Row) rowLookup { return rowLookup{Row: row, planner: row.Plan} }
+
+func lookupOfUniqueRow(row Row) rowLookup { return rowLookup{Row: row, planner: row.PlanUnique} }
+
+func lookupOfDelete(key PostgresKey) rowLookup {
+	row := Row{PostgresKey: key}
+	return rowLookup{Row: row, planner: row.Plan, deleted: true}
+}
+
+func (l rowLookup) asked() map[string]task.Value {
+	if len(l.Values) == 0 {
+		return l.Key
+	}
+	return l.Values
+}
+
+// typedSQL gives what was asked for as the columns' types have it.
+func (l rowLookup) typedSQL(plan Plan) string {
+	return fmt.Sprintf("SELECT %s FROM %s", plan.columns("r", task.SortedKeys(l.asked())), plan.Source)
+}
+
+// foundSQL gives the rows that have the key.
+func (l rowLookup) foundSQL(plan Plan) string {
+	// xmin tells the row that was to go from one that has since taken its key.
+	columns := `true AS "exists", t.xmin::text AS version`
+	if !l.deleted {
+		columns = plan.columns("t", slices.Concat(task.SortedKeys(l.Key), task.SortedKeys(l.Values), l.Returning))
+	}
+	return fmt.Sprintf("SELECT %s FROM %s AS t WHERE %s LIMIT %d", columns, plan.Table, plan.Match, maxPostgresCopies)
+}
+
+// observation takes the results of those two queries.
+func (l rowLookup) observation(typed task.Value, found []task.Value) evidence.Observation {
+	seen := evidence.Observation{Expected: typed}
+	if l.deleted {
+		seen.Expected = task.ValueOf(map[string]bool{"exists": false})
+		found = append(found, seen.Expected)[:1]
+	} else if len(found) > 1 {
+		// These are no copies of this write, which is rolled back if it touches two rows.
+		found = []task.Value{task.ValueOf(map[string]int{"rows with this key": len(found)})}
+	}
+	for _, state := range found {
+		seen.Found = append(seen.Found, evidence.Object{Ref: l.Ref(), State: state})
+	}
+	return seen
+}
+
+func (p Reader) verify(ctx context.Context, l rowLookup) (evidence.Observation, error) {
+	seen := evidence.Observation{Expected: l.observation(task.ValueOf(l.asked()), nil).Expected}
+	plan, err := p.plan(ctx, l.planner)
 	if err != nil {
 		return seen, unlessImpossible(err)
 	}
 	err = p.read(ctx, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "SELECT FROM "+plan.Source, plan.Param); err != nil {
+		typed, err := jsonRows(ctx, tx, l.typedSQL(plan), 1, plan.params())
+		if err != nil {
 			return unlessImpossible(err)
 		}
-		// xmin tells the row that was to go from one that has since taken its key.
-		rows, err := plan.find(ctx, tx, `true AS "exists", t.xmin::text AS version`)
-		seen.Found = []evidence.Object{{Ref: w.Args.Ref(), State: append(rows, gone)[0]}}
+		found, err := plan.find(ctx, tx, l.foundSQL(plan))
+		seen = l.observation(typed[0], found)
 		return err
 	})
 	return seen, err
@@ -106,8 +132,7 @@ func unlessImpossible(err error) error {
 func (p Plan) params() [][]byte { return [][]byte{[]byte(p.Param)} }
 
 // find returns the rows that have the key. It returns none only if there are none.
-func (p Plan) find(ctx context.Context, tx pgx.Tx, columns string) ([]task.Value, error) {
-	query := fmt.Sprintf("SELECT %s FROM %s AS t WHERE %s LIMIT %d", columns, p.Table, p.Match, maxPostgresCopies)
+func (p Plan) find(ctx context.Context, tx pgx.Tx, query string) ([]task.Value, error) {
 	rows, err := jsonRows(ctx, tx, query, maxPostgresCopies, p.params())
 	if err != nil || len(rows) > 0 {
 		return rows, err

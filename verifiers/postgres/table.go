@@ -165,21 +165,31 @@ func (r Row) Plan(ctx context.Context, db Querier) (Plan, error) {
 
 var endsInOffset = regexp.MustCompile(`:\d\d(\.\d+)? ?[+-](0?[1-9]|1\d|00:?[1-9])[\d:]*$`)
 
-func (p *Plan) fill(r Row) error {
+// paramOf is the Param of a row that has the plan's columns.
+func (p Plan) paramOf(r Row) (string, error) {
 	all := maps.Clone(r.Key)
 	maps.Copy(all, r.Values)
-	names := slices.Sorted(maps.Keys(all))
+	for _, name := range task.SortedKeys(all) {
+		if text, _ := all[name].Text(); p.types[name] == "timestamp" && endsInOffset.MatchString(text) {
+			return "", evidence.Errorf(evidence.Invalid, "offset_dropped", "%s is a timestamp without time zone, which would silently drop the offset of %s", name, text)
+		}
+	}
+	return task.ValueOf(all).String(), nil
+}
+
+func (p *Plan) fill(r Row) (err error) {
+	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(task.SortedKeys(r.Key), task.SortedKeys(r.Values)))))
 	for _, name := range slices.Concat(names, r.Returning) {
 		if p.types[name] == "" {
 			return evidence.Errorf(evidence.Invalid, "42703", "%s has no column %q; it has %s", r.Table, name, strings.Join(slices.Sorted(maps.Keys(p.types)), ", "))
 		}
 	}
+	if p.Param, err = p.paramOf(r); err != nil {
+		return err
+	}
 	var definitions, conditions []string
 	for _, name := range names {
-		column, kind := pgx.Identifier{name}.Sanitize(), p.types[name]
-		if text, _ := all[name].Text(); kind == "timestamp" && endsInOffset.MatchString(text) {
-			return evidence.Errorf(evidence.Invalid, "offset_dropped", "%s is a timestamp without time zone, which would silently drop the offset of %s", name, text)
-		}
+		column := pgx.Identifier{name}.Sanitize()
 		definitions = append(definitions, column+" "+p.typeOf(name))
 		if r.Key[name].IsZero() {
 			p.Values = append(p.Values, column)
@@ -191,7 +201,7 @@ func (p *Plan) fill(r Row) error {
 	for _, name := range p.keyNames {
 		conditions = append(conditions, p.equals(name))
 	}
-	p.Match, p.Param = strings.Join(conditions, " AND "), task.ValueOf(all).String()
+	p.Match = strings.Join(conditions, " AND ")
 	return nil
 }
 
