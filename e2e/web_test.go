@@ -71,6 +71,15 @@ func TestHTTPEndings(t *testing.T) {
 	}
 }
 
+func TestTheRecordSaysWhatADeclaredWriteWasHeldTo(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.Connections = webNotes
+	w.Worker()
+	note, _ := w.Start(`steps: [{id: note, with: {text: Called}, action: notes.keyed}]`).Completes().Step("note")
+	assert.Equal(t, `{"expect":"observed.text == args.text"}`, note.Expected.String())
+}
+
 func TestSalesforceEndings(t *testing.T) {
 	t.Parallel()
 	const upsert = `steps: [{id: contact, action: salesforce.upsert, with: {object: Contact, external_id_field: External_Id__c, external_id: c-1, fields: {LastName: Example, Title: CTO}}}]`
