@@ -70,7 +70,7 @@ func (w *writing) tryToSend(ctx workflow.Context, basis task.Basis) (*wire.Refus
 
 	in.Elapsed = task.Duration(c.elapsed(ctx).Std().Truncate(time.Second))
 	written, err := execute(ctx, wire.Write, in, workflow.ActivityOptions{
-		Summary: w.summary(),
+		Summary: w.labelOfSend(),
 		// One timeout for the look before the request, and one for the request.
 		StartToCloseTimeout: 2*w.spec.Timeout.Std() + ledgerTime,
 		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 1},
@@ -91,12 +91,14 @@ func (w *writing) tryToSend(ctx workflow.Context, basis task.Basis) (*wire.Refus
 	return nil, nil
 }
 
-func (w *writing) summary() string {
-	summary := "write " + w.name + ": " + w.spec.Operation
+// label stands beside the activity's name in the web UI.
+func (w *writing) label() string { return w.name + ": " + w.spec.Operation }
+
+func (w *writing) labelOfSend() string {
 	if earlier := w.state.Tally.Sends; earlier > 0 {
-		summary += fmt.Sprint(", send ", earlier+1)
+		return fmt.Sprint(w.label(), ", send ", earlier+1)
 	}
-	return summary
+	return w.label()
 }
 
 // readGround reads again what the write builds on: for an undo the effect that

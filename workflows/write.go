@@ -157,7 +157,7 @@ func (w *writing) verify(ctx workflow.Context) *detour {
 		} else {
 			in.Began = time.Time{} // Nothing else needs it, and the history is spared it.
 		}
-		state, d := call(ctx, c, wire.Verify, in, "verify "+w.name, timeout)
+		state, d := call(ctx, c, wire.Verify, in, w.label(), timeout)
 		if d != nil {
 			return d
 		}
