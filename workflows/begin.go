@@ -123,6 +123,10 @@ func (r *run) inherit(earlier task.Record) {
 	}
 	contract := r.Control.contract()
 	for _, step := range slices.Concat(contract.Steps, contract.Accept) {
+		if step.Kind() == task.KindLoop && r.Control.dropped(step.ID) {
+			// The run that dropped it may have left no record, and the sweep enters only writes.
+			r.Report.Journal.change(step.ID, func(e *entry) { e.State, e.Items = task.StepDropped, nil })
+		}
 		entry, entered := earlier.Step(step.ID)
 		switch {
 		case slices.Contains(earlier.Remaining, step.ID), !entered && earlier.Omitted == 0:

@@ -162,8 +162,9 @@ func (k *findings) keepChange(w *ledger.Write, f task.Finding, before *ledger.Wr
 		var other *ledger.Write
 		other, err = k.own.suspect(k.tx, w, f.Verdict, k.stamps)
 		// An undo must not overwrite a change that came after the other's work had been read, or that may have come between two runs.
-		// A write that was so already is not known to have changed anything.
-		if change.Explained = other != nil; change.Explained && !other.AlreadySo && other.Seq > k.stamps.EarlierSeq && !readSince(before, other, k.stamps.OwnChangesNoted) {
+		// A write that was so already, or that another task made, is not known to have changed anything.
+		change.Explained = other != nil
+		if change.Explained && !other.AlreadySo && other.Adopted == nil && other.Seq > k.stamps.EarlierSeq && !readSince(before, other, k.stamps.OwnChangesNoted) {
 			change.By = other.Key.Step
 		}
 	}

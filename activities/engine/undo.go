@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/readback/readback/internal/ledger"
@@ -59,7 +60,9 @@ func undoable(tx *ledger.Tx, t *ledger.Task, key task.Key) (*ledger.Write, error
 		writes = append(writes, others...)
 	}
 	for _, w := range writes {
-		if change := changeOf(w); !w.Undone && w.Doubt != nil && (change == nil || change.By == "" || change.Foreign) {
+		// An undo that changed nothing has not made what it found the task's own.
+		takenBack := w.Undone && !slices.ContainsFunc(writes, func(undo *ledger.Write) bool { return undo.VendorKey() == w.UndoKey && undo.ChangedNothing })
+		if change := changeOf(w); !takenBack && w.Doubt != nil && (change == nil || change.By == "" || change.Foreign) {
 			return nil, refuse(task.StatusFailed, task.CodeChangedSince, "not sent, because the effect is no longer as the task left it: %s reads back as %s", w.Key.Step, w.Doubt.Verdict)
 		}
 	}
