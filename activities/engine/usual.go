@@ -17,11 +17,7 @@ func (a *Activities) usualIn(steps []task.Step) map[string]wire.Usual {
 		if _, done := usual[step.Action]; done || !known {
 			continue
 		}
-		var match task.Finding
-		if check := op.Verify; check != nil && check.Fields.IsZero() {
-			match.Expected = task.ValueOf(map[string]string{"expect": check.Expect})
-			match, _ = a.forHistory(op.Name, a.registry.ScrubFinding(match, op.Hide))
-		}
+		match, _ := a.forHistory(op.Name, task.Finding{Expected: a.registry.FixedExpectation(op.Name)})
 		usual[op.Name] = wire.Usual{Traits: afterMatch(op.Traits), Expected: match.Expected}
 	}
 	return usual

@@ -209,5 +209,8 @@ func (s State) InFull(usual Usual) State {
 }
 
 func unlessUsual[T comparable](value, usual T) T {
-	return orUsual(unusual(value, usual), *new(T))
+	if value == usual {
+		return *new(T)
+	}
+	return value
 }

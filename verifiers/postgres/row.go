@@ -73,11 +73,18 @@ func (l rowLookup) foundSQL(plan Plan) string {
 	return fmt.Sprintf("SELECT %s FROM %s AS t WHERE %s LIMIT %d", columns, plan.Table, plan.Match, maxPostgresCopies)
 }
 
-// observation takes the results of those two queries.
-func (l rowLookup) observation(typed task.Value, found []task.Value) evidence.Observation {
-	seen := evidence.Observation{Expected: typed}
+// expected is the state that the write should have left, given its values.
+func (l rowLookup) expected(values task.Value) task.Value {
 	if l.deleted {
-		seen.Expected = task.ValueOf(map[string]bool{"exists": false})
+		return task.ValueOf(map[string]bool{"exists": false})
+	}
+	return values
+}
+
+// observation takes the results of typedSQL and foundSQL.
+func (l rowLookup) observation(typed task.Value, found []task.Value) evidence.Observation {
+	seen := evidence.Observation{Expected: l.expected(typed)}
+	if l.deleted {
 		found = append(found, seen.Expected)[:1]
 	} else if len(found) > 1 {
 		// These are no copies of this write, which is rolled back if it touches two rows.
@@ -90,7 +97,7 @@ func (l rowLookup) observation(typed task.Value, found []task.Value) evidence.Ob
 }
 
 func (p Reader) verify(ctx context.Context, l rowLookup) (evidence.Observation, error) {
-	seen := evidence.Observation{Expected: l.observation(task.ValueOf(l.asked()), nil).Expected}
+	seen := evidence.Observation{Expected: l.expected(task.ValueOf(l.asked()))}
 	plan, err := p.plan(ctx, l.planner)
 	if err != nil {
 		return seen, unlessImpossible(err)

@@ -2,8 +2,6 @@ package postgres
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/verifiers/evidence"
@@ -26,27 +24,23 @@ func (p Reader) VerifyDeletes(ctx context.Context, keys []PostgresKey) map[int]e
 }
 
 func verifyMany[A any](ctx context.Context, p Reader, writes []A, lookupOf func(A) rowLookup) map[int]evidence.Observation {
-	alike := map[task.Value]map[int]rowLookup{}
+	lookups, alike := make([]rowLookup, len(writes)), map[task.Value][]int{}
 	for i, args := range writes {
 		l := lookupOf(args)
 		shape := task.ValueOf([][]string{{l.Table}, task.SortedKeys(l.Key), task.SortedKeys(l.Values), l.Returning})
-		if alike[shape] == nil {
-			alike[shape] = map[int]rowLookup{}
-		}
-		alike[shape][i] = l
+		lookups[i], alike[shape] = l, append(alike[shape], i)
 	}
 	seen := map[int]evidence.Observation{}
-	for _, lookups := range alike {
-		if len(lookups) > 1 {
-			p.verifyAlike(ctx, lookups, seen)
+	for _, indexes := range alike {
+		if len(indexes) > 1 {
+			p.verifyAlike(ctx, lookups, indexes, seen)
 		}
 	}
 	return seen
 }
 
 // verifyAlike adds to seen what it finds for rows that differ only in their values, and so share one plan.
-func (p Reader) verifyAlike(ctx context.Context, lookups map[int]rowLookup, seen map[int]evidence.Observation) {
-	indexes := slices.Sorted(maps.Keys(lookups))
+func (p Reader) verifyAlike(ctx context.Context, lookups []rowLookup, indexes []int, seen map[int]evidence.Observation) {
 	first := lookups[indexes[0]]
 	plan, err := p.plan(ctx, first.planner)
 	if err != nil {
