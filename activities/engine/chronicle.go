@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
-	enumspb "go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/converter"
 
 	"github.com/readback/readback/internal/wire"
@@ -20,15 +16,11 @@ import (
 
 // chronicle is what a run's history says that the ledger has been told.
 type chronicle struct {
-	run, queue string
-	// startedAt is zero if Temporal no longer has the history.
-	startedAt time.Time
-	input     task.Value
+	runFacts
+	queue string
 	// copied means that it comes from a reset, and that its Begin was another run's.
-	copied          bool
-	open, cancelled bool
-	// parted means that the events have come to where the reset parts from its original.
-	parted bool
+	copied bool
+	open   bool
 	// began means that a ledger made it the task's current run. begun is nil if that result is a parcel.
 	began  bool
 	begun  *wire.Begun
@@ -92,31 +84,15 @@ type scheduledActivity struct {
 }
 
 func (a *Activities) readChronicle(ctx context.Context, id, run string) (*chronicle, error) {
-	c := chronicler{chronicle: &chronicle{run: run}, converter: a.options.Converter, scheduled: map[int64]scheduledActivity{}}
-	for events := a.options.Temporal.GetWorkflowHistory(ctx, id, run, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
-		event, err := events.Next()
-		if _, expired := errors.AsType[*serviceerror.NotFound](err); expired {
-			break
-		} else if err != nil {
-			return nil, fmt.Errorf("reading the history of run %s of task %q: %w", run, id, err)
-		}
-		c.take(event)
-	}
-	return c.chronicle, nil
+	c := chronicler{chronicle: &chronicle{runFacts: runFacts{run: run}}, converter: a.options.Converter, scheduled: map[int64]scheduledActivity{}}
+	return c.chronicle, a.readRun(ctx, id, &c.runFacts, c.take)
 }
 
 func (c chronicler) take(event *historypb.HistoryEvent) {
 	at := event.GetEventTime().AsTime()
 	switch attributes := event.GetAttributes().(type) {
 	case *historypb.HistoryEvent_WorkflowExecutionStartedEventAttributes:
-		started := attributes.WorkflowExecutionStartedEventAttributes
-		c.startedAt, c.input, c.copied = at, soleValue(started.GetInput(), c.converter), cmp.Or(started.GetOriginalExecutionRunId(), c.run) != c.run
-	case *historypb.HistoryEvent_WorkflowTaskFailedEventAttributes:
-		if attributes.WorkflowTaskFailedEventAttributes.GetNewRunId() == c.run {
-			c.startedAt, c.parted = at, true
-		}
-	case *historypb.HistoryEvent_WorkflowExecutionCancelRequestedEventAttributes:
-		c.cancelled = true
+		c.copied = cmp.Or(attributes.WorkflowExecutionStartedEventAttributes.GetOriginalExecutionRunId(), c.run) != c.run
 	case *historypb.HistoryEvent_MarkerRecordedEventAttributes:
 		// This is how the SDK keeps a local activity. Its input is not kept.
 		details := attributes.MarkerRecordedEventAttributes.GetDetails()

@@ -17,16 +17,46 @@ import (
 	"github.com/readback/readback/task"
 )
 
-// history is what a Temporal run was sent, whether or not its workflow dealt with it.
-type history struct {
+// runFacts is what every reader of a Temporal run's history needs to know.
+type runFacts struct {
 	run string
 	// started is nil if Temporal no longer has the history.
 	started *historypb.HistoryEvent
 	// startedAt is later than that event for a run that comes from a reset.
 	startedAt time.Time
+	// parted means that the events have come to where a reset parts from its original.
+	parted    bool
 	input     task.Value
-	answers   []wire.TimedAnswer
 	cancelled bool
+}
+
+// readRun fills the facts in, and passes each event on once they include it.
+func (a *Activities) readRun(ctx context.Context, id string, facts *runFacts, take func(*historypb.HistoryEvent)) error {
+	for events := a.options.Temporal.GetWorkflowHistory(ctx, id, facts.run, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+		event, err := events.Next()
+		if _, expired := errors.AsType[*serviceerror.NotFound](err); expired {
+			break
+		} else if err != nil {
+			return fmt.Errorf("reading the history of run %s of task %q: %w", facts.run, id, err)
+		}
+		switch {
+		case event.GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
+			facts.started, facts.startedAt = event, event.GetEventTime().AsTime()
+			facts.input = soleValue(event.GetWorkflowExecutionStartedEventAttributes().GetInput(), a.options.Converter)
+		case event.GetWorkflowTaskFailedEventAttributes().GetNewRunId() == facts.run:
+			facts.startedAt, facts.parted = event.GetEventTime().AsTime(), true
+		case event.GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CANCEL_REQUESTED:
+			facts.cancelled = true
+		}
+		take(event)
+	}
+	return nil
+}
+
+// history is what a Temporal run was sent, whether or not its workflow dealt with it.
+type history struct {
+	runFacts
+	answers []wire.TimedAnswer
 }
 
 // histories are in the order of their runs.
@@ -35,40 +65,29 @@ type histories []history
 func (a *Activities) readHistories(ctx context.Context, id string, runs []string) (histories, error) {
 	all := make(histories, len(runs))
 	for i, run := range runs {
-		all[i].run = run
-		events := a.options.Temporal.GetWorkflowHistory(ctx, id, run, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-		for events.HasNext() {
-			event, err := events.Next()
-			if _, expired := errors.AsType[*serviceerror.NotFound](err); expired {
-				break
-			} else if err != nil {
-				return nil, fmt.Errorf("reading the history of run %s: %w", run, err)
+		h := &all[i]
+		h.run = run
+		err := a.readRun(ctx, id, &h.runFacts, func(event *historypb.HistoryEvent) {
+			if answer := soleValue(answerIn(event), a.options.Converter); !answer.IsZero() {
+				h.answers = append(h.answers, wire.TimedAnswer{Answer: answer, At: event.GetEventTime().AsTime()})
 			}
-			all[i].take(event, a.options.Converter)
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
 	return all, nil
 }
 
-func (h *history) take(event *historypb.HistoryEvent, dc converter.DataConverter) {
-	var answer *commonpb.Payloads
-	signal, update := event.GetWorkflowExecutionSignaledEventAttributes(), event.GetWorkflowExecutionUpdateAcceptedEventAttributes().GetAcceptedRequest().GetInput()
-	switch {
-	case event.GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_STARTED:
-		h.started, h.startedAt = event, event.GetEventTime().AsTime()
-		h.input = soleValue(event.GetWorkflowExecutionStartedEventAttributes().GetInput(), dc)
-	case event.GetWorkflowTaskFailedEventAttributes().GetNewRunId() == h.run:
-		h.startedAt = event.GetEventTime().AsTime()
-	case event.GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CANCEL_REQUESTED:
-		h.cancelled = true
-	case signal.GetSignalName() == task.SignalConfirm:
-		answer = signal.GetInput()
-	case update.GetName() == task.SignalConfirm:
-		answer = update.GetArgs()
+// answerIn is nil unless the event brings an answer, by signal or by Update.
+func answerIn(event *historypb.HistoryEvent) *commonpb.Payloads {
+	if signal := event.GetWorkflowExecutionSignaledEventAttributes(); signal.GetSignalName() == task.SignalConfirm {
+		return signal.GetInput()
 	}
-	if value := soleValue(answer, dc); !value.IsZero() {
-		h.answers = append(h.answers, wire.TimedAnswer{Answer: value, At: event.GetEventTime().AsTime()})
+	if update := event.GetWorkflowExecutionUpdateAcceptedEventAttributes().GetAcceptedRequest().GetInput(); update.GetName() == task.SignalConfirm {
+		return update.GetArgs()
 	}
+	return nil
 }
 
 // soleValue is zero unless there is one payload, and it decodes.
