@@ -142,6 +142,8 @@ type Finding struct {
 	Denied bool `json:"denied,omitempty"`
 	// Hopeless means that the same read can never work while the target stays as it is.
 	Hopeless bool `json:"-"`
+	// OriginalHolds means that an undo has matched, and so does the write that it should have taken back.
+	OriginalHolds bool `json:"-"`
 	// RetryAfter is the least wait before the next read.
 	RetryAfter Duration `json:"retry_after,omitempty"`
 	// PendingUntil is when a pending effect will count, if that is known.

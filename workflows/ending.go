@@ -100,7 +100,7 @@ func (e *ending) conclude(ctx workflow.Context) wire.SaveInput {
 	record.Message = strings.TrimPrefix(record.Message+e.idleDeletes(), "; ")
 	unfinished := e.progress.Unfinished
 	if u.Finished {
-		record.Message += "; what had been verified was undone"
+		record.Message += e.undone()
 	} else if u.Left != nil {
 		record.Message += "; " + u.Left.Message
 		unfinished = cmp.Or(unfinished, u.Left.Step)
@@ -121,6 +121,24 @@ func (e *ending) conclude(ctx workflow.Context) wire.SaveInput {
 		in.Halt = stop
 	}
 	return in
+}
+
+// undone is what a record's message adds once every undo has been made.
+func (e *ending) undone() string {
+	var left []string
+	for _, entry := range e.report.journal.entries {
+		if entry.Role == wire.RoleStep && entry.Stands && entry.Verification == task.VerdictMatched {
+			left = append(left, entry.ID)
+		}
+	}
+	switch {
+	case len(left) > 0:
+		return "; every undo was made, and this stands: " + task.ClipText(strings.Join(left, ", "), maxNote)
+	case e.report.journal.omitted > 0:
+		return "; every undo was made"
+	default:
+		return "; what had been verified was undone"
+	}
 }
 
 // idleDeletes is what a record's message adds about the deletes that found nothing.

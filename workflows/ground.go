@@ -156,10 +156,13 @@ func (g *ground) input(name string, earlier []task.Step, uses expr.Uses, scope e
 	return in
 }
 
-// usesOfSteps is what decides whether the steps write, and what.
+// usesOfSteps is what decides whether the steps write, what, and what their undos put back.
 func usesOfSteps(list []task.Step) (uses expr.Uses) {
 	for _, step := range list {
 		uses = uses.And(expr.UsesOf(step.With, step.ForEach)).And(expr.UsesOfExpressions(step.If)).And(usesOfSteps(step.Steps))
+		if step.Undo != nil {
+			uses = uses.And(expr.UsesOf(step.Undo.With))
+		}
 	}
 	return uses
 }

@@ -39,6 +39,14 @@ func (r *rereader) rereadDoubtful(ctx workflow.Context, agent string) *detour {
 	return cmp.Or(d, stopWith(worst))
 }
 
+// rereadOvertaken keeps the record of a task that stops from showing as matched what the task itself has overwritten or undone.
+func (r *rereader) rereadOvertaken(ctx workflow.Context) *detour {
+	if !r.control.timeline.outdatedBesides("") {
+		return nil
+	}
+	return r.readPages(ctx, wire.RereadInput{Select: wire.SelectOvertaken}, "read what the task has written over", nil)
+}
+
 // rereadTarget reads a write afresh, with those that set the same thing. It
 // stops the task only if that leaves an effect unknown.
 func (r *rereader) rereadTarget(ctx workflow.Context, key task.Key) *detour {

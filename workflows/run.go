@@ -119,6 +119,9 @@ func (r *run) enter(ctx workflow.Context, p phase) (phase, *detour) {
 		return phaseLastProof, r.ending.needingPerson(r.steps.finally(ctx, r.control.progress.Announced.Outcome))
 	case phaseLastProof:
 		if stopped {
+			if d := r.rereader.rereadOvertaken(ctx); d != nil {
+				return phaseSave, d
+			}
 			return phaseSave, r.noteGround(ctx)
 		}
 		d := r.proof.prove(ctx, wire.RoleFinally)

@@ -63,7 +63,7 @@ func met(result expr.Result) achievement { return achievement{result, rules.Stan
 func skipped() achievement { return achievement{expr.Result{Skipped: true}, rules.StandingSkipped} }
 
 func finallyFrame(ending task.Outcome) frame {
-	return frame{role: wire.RoleFinally, suffix: "[" + string(ending.Status) + "]", ending: ending}
+	return frame{role: wire.RoleFinally, suffix: wire.EndingSuffix(ending.Status), ending: ending}
 }
 
 // finally runs the steps that are told how the task ends.

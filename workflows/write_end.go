@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"go.temporal.io/sdk/workflow"
@@ -14,11 +15,12 @@ import (
 
 // end carries out a move that needs no further request.
 func (w *writing) end(ctx workflow.Context, move rules.Move) *detour {
-	if (move.Action == rules.ActionDone || move.Action == rules.ActionNoteChange) && w.undoes != nil && w.state.AlreadySo {
-		return stopf(task.StatusFailed, task.CodeAlreadySo, "it changed nothing, so %s is not undone; see whether the undo names what that step wrote", w.undoes.Step)
-	}
 	switch move.Action {
-	case rules.ActionDone, rules.ActionNoteChange, rules.ActionVouch:
+	case rules.ActionDone:
+		return w.idleUndo()
+	case rules.ActionNoteChange:
+		return cmp.Or(w.idleUndo(), w.takenBack(ctx))
+	case rules.ActionVouch:
 		return nil
 	case rules.ActionRenew:
 		return w.storeEnd(ctx, nil, true)
@@ -27,6 +29,33 @@ func (w *writing) end(ctx workflow.Context, move rules.Move) *detour {
 	default:
 		return cmp.Or(w.storeEnd(ctx, &move.Outcome, move.LeftNoEffect), w.stopFor(move.Outcome))
 	}
+}
+
+// idleUndo stops for an undo that was verified, and has not taken its original back.
+func (w *writing) idleUndo() *detour {
+	const advice = "see whether the undo names what that step wrote"
+	switch {
+	case w.undoes == nil || !w.state.IdleUndo:
+		return nil
+	case w.state.AlreadySo:
+		return stopf(task.StatusFailed, task.CodeAlreadySo, "it changed nothing, so %s is not undone; %s", w.undoes.Step, advice)
+	default:
+		return stopf(task.StatusFailed, task.CodeUnproven, "it was verified, but %s still reads back as it was written; %s", w.undoes.Step, advice)
+	}
+}
+
+// takenBack stops for a step whose write was superseded by a finally step that a completion would not run.
+func (w *writing) takenBack(ctx workflow.Context) *detour {
+	change, results, finally := w.state.Change, w.writer.results, w.writer.control.contract().Finally
+	at := slices.IndexFunc(finally, func(step task.Step) bool { return step.ID == wire.Root(change.By) })
+	if at < 0 || w.role != wire.RoleStep || change.Transient || wire.EndingOf(change.By) == task.StatusCompleted {
+		return nil
+	}
+	wanted, d := results.holds(ctx, results.scope(finallyFrame(task.Outcome{Status: task.StatusCompleted})), finally[at].If)
+	if wanted || d.leadsTo(toNewHistory) {
+		return d
+	}
+	return stopf(task.StatusFailed, task.CodeChangedSince, "%s overwrote it when the task stopped; do the work under a new ID, or mark the step transient if it need not last", change.By)
 }
 
 // achieve enters the last move of a write that lets the task go on.
@@ -59,7 +88,7 @@ func (w *writing) achieve(move rules.Move) achievement {
 	switch {
 	case w.role == wire.RoleFinally && !w.readOnly:
 		report.obligations.set(w.name, achieved.standing)
-	case w.role == wire.RoleUndo && move.Action == rules.ActionDone && !w.state.AlreadySo:
+	case w.role == wire.RoleUndo && move.Action == rules.ActionDone && !w.state.IdleUndo:
 		report.journal.change(strings.TrimSuffix(w.name, undoSuffix), func(e *entry) { e.State, e.Stands = task.StepUndone, false })
 	}
 	return achieved

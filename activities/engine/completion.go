@@ -33,8 +33,6 @@ func disagreement(tx *ledger.Tx, t *ledger.Task, in wire.SaveInput) (string, err
 			return w.Key.Step + " was left out of the last pass", nil
 		case change == nil || !change.Allowed:
 			return fmt.Sprintf("%s last read back as %s", w.Key.Step, w.Finding().Verdict), nil
-		case !w.Transient && cleansUpAfterAStop(in.Record, change.By):
-			return fmt.Sprintf("%s was overwritten by %s when the task stopped; do the work under a new ID", w.Key.Step, change.By), nil
 		}
 	}
 	required, err := unconditionalWrites(tx, t.Ref)
@@ -49,12 +47,6 @@ func disagreement(tx *ledger.Tx, t *ledger.Task, in wire.SaveInput) (string, err
 		}
 	}
 	return "", err
-}
-
-// cleansUpAfterAStop reports whether a write is that of a finally step which a completion skips.
-func cleansUpAfterAStop(completion task.Record, step string) bool {
-	entry, _ := completion.Step(fmt.Sprintf("%s[%s]", wire.Root(step), task.StatusCompleted))
-	return entry.State == task.StepSkipped
 }
 
 // unconditionalWrites names the writes of the contract that no if can skip.

@@ -67,7 +67,7 @@ func (k *findingStore) keepMatch(w *ledger.Write, f task.Finding) error {
 		if w.Tally().NoEffect() && !w.MatchedBefore {
 			w.Follows = nil // Whatever has changed them was not this write.
 		}
-		if err := errors.Join(k.completeAim(k.tx, w), supersede(k.tx, w), k.tx.CloseCircuit(w.Connection()), markUndone(k.tx, w), k.keepDraftProof(w, f)); err != nil {
+		if err := errors.Join(k.completeAim(k.tx, w), supersede(k.tx, w), k.tx.CloseCircuit(w.Connection()), markUndone(k.tx, w, f), k.keepDraftProof(w, f)); err != nil {
 			return err
 		}
 	} else if err := k.keepSeen(w, f); err != nil {

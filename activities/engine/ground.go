@@ -182,7 +182,7 @@ func (a *Activities) checkGround(ctx context.Context, c Caller, in wire.GroundIn
 // compare says whether the reads that have moved now give a write another if, or other arguments.
 func (g *grounding) compare(ctx context.Context, name string, moved []groundRead) (wire.Ground, error) {
 	step := stepNamed(g.contract, name)
-	condition, arguments := g.differs(step.If, step.With)
+	condition, arguments := g.differs(step)
 	if step.Kind() == task.KindLoop {
 		inCondition, inArguments, err := g.itemsDiffer(ctx, step)
 		if err != nil {
@@ -203,7 +203,7 @@ func (g *grounding) compare(ctx context.Context, name string, moved []groundRead
 			}
 		}
 		fresh := slices.DeleteFunc(moved, func(r groundRead) bool { return r.written || wire.Item(r.name) != wire.Item(name) })
-		if _, stillDiffers := g.differs("", step.With); len(fresh) > 0 && (stillDiffers || step.Kind() == task.KindLoop) {
+		if _, stillDiffers := g.differs(step); len(fresh) > 0 && (stillDiffers || step.Kind() == task.KindLoop) {
 			out.Read, out.GoBack = fresh[0].name, true
 		}
 	default:
@@ -212,16 +212,29 @@ func (g *grounding) compare(ctx context.Context, name string, moved []groundRead
 	return out, nil
 }
 
-// differs works a condition and a template out before and after the wait. What fails both times is for its step to report.
-func (g *grounding) differs(condition string, template task.Value) (inCondition, inTemplate bool) {
-	if condition != "" {
-		was, _ := g.then.Test(condition)
-		is, _ := g.now.Test(condition)
+// differs works a step's if and arguments out before and after the wait, those of its undo too.
+func (g *grounding) differs(step task.Step) (inCondition, inArguments bool) {
+	if step.If != "" {
+		was, _ := g.then.Test(step.If)
+		is, _ := g.now.Test(step.If)
 		inCondition = was != is
 	}
-	was, _ := g.then.Resolve(template)
-	is, _ := g.now.Resolve(template)
-	return inCondition, was != is
+	return inCondition, g.resolvesOtherwise(step.With) || step.Undo != nil && g.resolvesOtherwise(step.Undo.With)
+}
+
+// resolvesOtherwise compares a template part by part, since one that draws on a step to come fails both times.
+func (g *grounding) resolvesOtherwise(template task.Value) bool {
+	if fields, ok := template.Fields(); ok {
+		return slices.ContainsFunc(slices.Collect(maps.Values(fields)), g.resolvesOtherwise)
+	}
+	if items, ok := template.Items(); ok {
+		return slices.ContainsFunc(items, g.resolvesOtherwise)
+	}
+	then, now := g.then, g.now
+	then.CheckAmounts, now.CheckAmounts = false, false // A part does not say whether it is an amount.
+	was, _ := then.Resolve(template)
+	is, _ := now.Resolve(template)
+	return was != is
 }
 
 // itemsDiffer is differs for the writes that a loop has yet to make, and for its list until it has made one.
@@ -243,12 +256,11 @@ func (g *grounding) itemsDiffer(ctx context.Context, loop task.Step) (inConditio
 					begun = true
 					continue
 				}
-				condition, arguments := g.differs(step.If, step.With)
+				condition, arguments := g.differs(step)
 				inCondition, inArguments = inCondition || condition, inArguments || arguments
 			}
 		}
-		_, inList := g.differs("", loop.ForEach)
-		inArguments = inArguments || inList && !begun
+		inArguments = inArguments || !begun && g.resolvesOtherwise(loop.ForEach)
 		return nil
 	})
 	return inCondition, inArguments, err

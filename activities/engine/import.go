@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/readback/readback/internal/ledger"
@@ -89,8 +88,7 @@ func importAnnouncement(tx *ledger.Tx, t *ledger.Task, progress *wire.Progress) 
 	if last.ClaimedAt().Before(t.RunStartedAt) {
 		return nil
 	}
-	_, status, _ := strings.Cut(strings.TrimSuffix(last.Key.Step, "]"), "[")
-	progress.Announced = &wire.Stop{Outcome: task.Outcome{Status: task.Status(status), Code: last.Scope.Task.Code}}
+	progress.Announced = &wire.Stop{Outcome: task.Outcome{Status: wire.EndingOf(last.Key.Step), Code: last.Scope.Task.Code}}
 	if progress.Announced.Status == task.StatusCompleted {
 		progress.Announced.By = cmp.Or(progress.Approver, &task.Authority{Kind: task.AuthorityVerifier})
 		return nil

@@ -60,6 +60,9 @@ func (a *Activities) readNextPage(ctx context.Context, c Caller, in wire.RereadI
 		out.More = len(writes) == rereadPage
 		for _, w := range writes {
 			out.Next = w.Seq
+			if in.Select == wire.SelectOvertaken && len(w.Successors) == 0 && (w.Adopted == nil || t.Undoing == nil) {
+				continue
+			}
 			current := !w.Stamp.Before(in.Stamp) || in.Select == wire.SelectLeftOver && !w.Stamp.Before(in.Began) && w.Doubt == nil && w.Proof != nil
 			page = append(page, &dueWrite{write: w, current: current})
 		}

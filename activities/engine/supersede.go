@@ -189,7 +189,7 @@ func changeOf(w *ledger.Write) *wire.Change {
 	if w.Proof == nil || w.Doubt == nil {
 		return nil
 	}
-	change := &wire.Change{Allowed: w.Change(*w.Doubt).Allowed()}
+	change := &wire.Change{Allowed: w.Change(*w.Doubt).Allowed(), Transient: w.Transient}
 	if by := w.Successors.Behind(*w.Doubt); change.Allowed && by != nil {
 		change.By = by[len(by)-1].Step
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/task/expr"
+	"github.com/readback/readback/task/rules"
 )
 
 func (a *Activities) nextUndo(ctx context.Context, c Caller, in wire.UndoInput) (next *wire.Undoable, err error) {
@@ -89,13 +90,51 @@ func asTheTaskLeftIt(tx *ledger.Tx, original *ledger.Write) error {
 	return nil
 }
 
-func markUndone(tx *ledger.Tx, undo *ledger.Write) error {
-	if undo.Undoes == nil || undo.State == ledger.WriteAlreadySo {
+// readOriginal adds to an undo's first match whether the write that it compensates for still holds. That shows
+// something only if the undo overwrites or removes: a refund leaves its charge in place.
+func (a *Activities) readOriginal(ctx context.Context, undo *ledger.Write, match task.Finding, phase Phase) (_ task.Finding, busy task.Duration, err error) {
+	if match.Verdict != task.VerdictMatched || undo.Undoes == nil || undo.Proof != nil || undo.MatchedBefore || !undo.Traits.Sets {
+		return match, 0, nil
+	}
+	var original *ledger.Write
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+		original, err = tx.Write(ledger.VendorKey(undo.Namespace, *undo.Undoes))
+		return err
+	})
+	if err != nil {
+		return match, 0, err
+	}
+	aimed := undo.Aimed()
+	aimed.Expected = match.Expected
+	if !original.Traits.Sets && !undo.Traits.Deletes || undo.Connection() == original.Connection() && rules.Supersedes(aimed, original.Aimed()).Whole {
+		return match, 0, nil
+	}
+	f, busy, err := a.readBack(ctx, original, phase)
+	match.OriginalHolds = f.Verdict == task.VerdictMatched
+	switch {
+	case f.Verdict == task.VerdictUnreadable && !f.Hopeless:
+		f.Message = original.Key.Step + " cannot be read after its undo: " + f.Message
+		return f, busy, err
+	case match.OriginalHolds && rules.MayLag(match.At.Sub(undo.Tally().EndedAt), undo.Settle.Std()):
+		match.Verdict, match.Message = task.VerdictPending, original.Key.Step+" still reads back as it was written"
+	}
+	return match, busy, err
+}
+
+// markUndone follows an undo's first match. One that changed nothing has undone
+// nothing, unless the undo of a later step had put the same value back.
+func markUndone(tx *ledger.Tx, undo *ledger.Write, match task.Finding) error {
+	if undo.Undoes == nil {
 		return nil
 	}
 	original, err := tx.Write(ledger.VendorKey(undo.Namespace, *undo.Undoes))
 	if err != nil {
 		return err
+	}
+	overwritten := original.Traits.Sets && original.Successors.Whole() && original.Doubt != nil && Differs(*original.Doubt)
+	undo.IdleUndo = match.OriginalHolds || undo.State == ledger.WriteAlreadySo && !overwritten
+	if undo.IdleUndo {
+		return nil
 	}
 	original.Become(ledger.WriteUndone)
 	return tx.PutWrite(original)

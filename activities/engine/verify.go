@@ -119,7 +119,10 @@ func (a *Activities) readBack(ctx context.Context, w *ledger.Write, phase Phase)
 	if finding.Verdict == task.VerdictDuplicate || finding.Verdict == task.VerdictAbsent && tally.Unknown {
 		finding.Removable = a.mayRemoveCopies(ctx, w)
 	}
-	return whilePayable(op, w, unlessUnprovable(w, finding)), busy, nil
+	if busy > 0 {
+		return finding, busy, nil
+	}
+	return a.readOriginal(ctx, w, whilePayable(op, w, unlessUnprovable(w, finding)), phase)
 }
 
 // ReadWithinLimits makes one read within the connection's limits and a timeout, and reports it.

@@ -85,7 +85,7 @@ func charge(t *ledger.Task, w *ledger.Write) bool {
 func (a *Activities) stateOf(t *ledger.Task, w *ledger.Write) wire.State {
 	state := wire.State{
 		Traits: w.Traits, Tally: w.Tally(), Attempts: attempts(w), Resolution: w.Resolution, Money: t.Spent.Money,
-		Proven: w.Proof != nil, Stands: w.Stands(), PriorUnread: w.Traits.Sets && w.Prior == "", Undone: w.State == ledger.WriteUndone,
+		Proven: w.Proof != nil, Stands: w.Stands(), PriorUnread: w.Traits.Sets && w.Prior == "", Undone: w.State == ledger.WriteUndone, IdleUndo: w.IdleUndo,
 	}
 	finding := w.Finding()
 	state.AlreadySo, state.Repaired, state.Change = w.TrueWithoutIt() || finding.Code == string(task.CodeAlreadySo), w.State == ledger.WriteRepaired, changeOf(w)

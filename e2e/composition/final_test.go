@@ -89,18 +89,31 @@ func TestACompletedIDThatStartsAgainIsRunningUntilItIsProven(t *testing.T) {
 }
 
 func TestAResumeDoesNotCompleteOnWorkThatFinallyHasTakenBack(t *testing.T) {
-	for condition, want := range map[string]task.Status{"task.status != 'completed'": task.StatusUnknown, "true": task.StatusCompleted} {
+	for condition, want := range map[string]task.Status{"task.status != 'completed'": task.StatusFailed, "true": task.StatusCompleted} {
 		t.Run(condition, func(t *testing.T) {
 			w := newWorld(t)
 			w.put("gate", "shut")
-			k := w.Start(steps(setPage("first", "published")) + "accept: [" + holds("gate", "open") + "]\nfinally: [" + setPage("last", "withdrawn", `if: "`+condition+`"`) + "]")
+			k := w.Start(steps(setPage("first", "published")) + "accept: [" + holds("gate", "open") + "]\nfinally: [" + setPage("last", "withdrawn", `if: "`+condition+`"`) + ", " +
+				write("tell", "file.write", "path: news, content: done", `if: "task.status == 'completed'"`) + "]")
 			k.Ends(task.StatusFailed, task.CodeCheckFailed)
 			w.put("gate", "open")
 			record := k.Resume(task.Resume{}).Wait()
 			assert.Equal(t, want, record.Status, record.Message)
 			assert.Equal(t, "withdrawn", w.file("page"))
+			assert.Equal(t, want == task.StatusCompleted, w.file("news") == "done")
 		})
 	}
+}
+
+func TestACompletionThatIsProvenAgainShowsATransientWriteAsItIsNow(t *testing.T) {
+	w := newWorld(t)
+	k := w.Start(steps(setPage("set", "new", "transient: true")))
+	require.NotEmpty(t, k.Completes().Evidence)
+	w.put("page", "a colleague's")
+	record := k.Restart().Completes()
+	assert.Equal(t, map[string]task.Verdict{"set": task.VerdictMismatch}, verdicts(record))
+	assert.Equal(t, task.StepChangedSince, w.step(record, "set").State)
+	assert.Empty(t, record.Evidence)
 }
 
 func TestAnAddedCheckThatFailsDoesNotUndoACompletion(t *testing.T) {

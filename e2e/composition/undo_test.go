@@ -1,6 +1,7 @@
 package composition_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -106,6 +107,84 @@ accept: [` + wait + ", " + holds("health", "ok") + "]")
 	w.open(k).Wait()
 	require.Equal(t, "a colleague's", w.file("config"))
 	w.leftForAPerson(k, "set")
+}
+
+// putBack is the undo that writes a file.
+func putBack(path, content string) string {
+	return fmt.Sprintf("undo: {action: file.write, with: {path: %s, content: %q}}", path, content)
+}
+
+// undoing starts a task whose check fails after its steps.
+func (w *world) undoing(list ...string) *harness.Task {
+	w.put("page", "old")
+	w.put("health", "down")
+	return w.Start("on_failure: undo\n" + steps(list...) + "accept: [" + holds("health", "ok") + "]")
+}
+
+func TestAnUndoThatWritesElsewhereHasUndoneNothing(t *testing.T) {
+	w := newWorld(t)
+	k := w.undoing(charge+undoCharge, setPage("set", "new", putBack("gape", "old")))
+	w.leftForAPerson(k, "set")
+	record := k.Wait()
+	assert.Equal(t, "new", w.file("page"))
+	assert.Contains(t, effects(record), "set")
+	assert.Contains(t, record.Message, "set still reads back as it was written")
+	assert.Len(t, w.refunds(), 1, "the earlier write is still undone")
+}
+
+func TestTwoUndosThatPutBackOneValueUndoBothWrites(t *testing.T) {
+	w := newWorld(t)
+	record := w.undoing(setPage("first", "draft", putBack("page", "old")), setPage("second", "final", putBack("page", "old"))).Wait()
+	assert.Equal(t, "old", w.file("page"))
+	assert.Equal(t, []string{"second.undo"}, effects(record))
+	assert.Contains(t, record.Message, "what had been verified was undone")
+}
+
+func TestARecordNamesTheWriteThatHadNoUndo(t *testing.T) {
+	w := newWorld(t)
+	record := w.undoing(charge+"}", setPage("set", "new", putBack("page", "old"))).Wait()
+	assert.Empty(t, w.refunds())
+	assert.Contains(t, record.Message, "every undo was made, and this stands: charge")
+}
+
+func TestAnUndoPutsBackWhatWasThereAfterTheWait(t *testing.T) {
+	w := newWorld(t)
+	k := w.undoing("{id: was, read: file.read, with: {path: page}}",
+		setPage("set", "new", "approve: {}", `undo: {action: file.write, with: {path: "${steps.set.observed.path}", content: "${steps.was.observed.content}"}}`))
+	k.Request("set")
+	w.put("page", "a colleague's")
+	k.Approve("set")
+	k.Ends(task.StatusFailed, task.CodeCheckFailed)
+	assert.Equal(t, "a colleague's", w.file("page"))
+}
+
+// verdicts gives the verification of each effect.
+func verdicts(record task.Record) map[string]task.Verdict {
+	found := map[string]task.Verdict{}
+	for _, effect := range record.Effects {
+		found[effect.Step] = effect.Verification
+	}
+	return found
+}
+
+func TestARecordShowsNoMatchForWhatItsTaskTookAway(t *testing.T) {
+	t.Run("a later step", func(t *testing.T) {
+		w := newWorld(t)
+		record := w.Start(steps(setPage("first", "draft"), setPage("second", "final"), holds("page", "draft"))).Ends(task.StatusFailed, task.CodeCheckFailed)
+		assert.Equal(t, map[string]task.Verdict{"first": task.VerdictMismatch, "second": task.VerdictMatched}, verdicts(record))
+	})
+	t.Run("finally", func(t *testing.T) {
+		w := newWorld(t)
+		k := w.Start(steps(setPage("first", "draft")) + "accept: [" + holds("page", "draft") + "]\nfinally: [" + setPage("last", "final") + "]")
+		assert.Equal(t, task.VerdictMismatch, verdicts(k.Ends(task.StatusFailed, task.CodeChangedSince))["first"])
+	})
+	t.Run("the undo of what it adopted", func(t *testing.T) {
+		w := newWorld(t)
+		record := w.undoing(setPage("first", "new", "once: page", putBack("page", "old")), setPage("second", "new", "once: page")).Wait()
+		assert.Equal(t, "old", w.file("page"))
+		assert.NotEqual(t, task.VerdictMatched, verdicts(record)["second"])
+		assert.Contains(t, record.Message, "what had been verified was undone")
+	})
 }
 
 func TestMoneyInFinallyMovesOnceForTheTask(t *testing.T) {

@@ -21,6 +21,8 @@ func (tx *Tx) SelectWrites(ref Ref, in wire.RereadInput, limit int) ([]*Write, e
 		where, args = `stamp < $5 OR seq <= $6 OR `+doubtful, []any{stamp, in.EarlierSeq}
 	case wire.SelectProven:
 		where, args = `proven = 1 AND (stamp < $5 OR verdict <> 'matched') AND ($6 = '' OR item = $6)`, []any{stamp, in.Item}
+	case wire.SelectOvertaken:
+		where, args = `verdict = 'matched' AND stands = 1 AND stamp < $5 AND (target <> '' OR adopted <> '')`, []any{stamp}
 	case wire.SelectDoubtful:
 		where = doubtful
 	case wire.SelectLeftOver:

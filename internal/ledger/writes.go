@@ -83,6 +83,8 @@ type Write struct {
 	Resolution *task.Resolution `json:"resolution,omitempty"`
 	// UndoKey is the vendor key of the latest undo that was claimed for the write.
 	UndoKey string `json:"undo_key,omitempty"`
+	// IdleUndo means that the write is an undo which has matched, and has not taken its original back.
+	IdleUndo bool `json:"idle_undo,omitempty"`
 	// Charged means that Money is part of what the task has spent.
 	Charged bool `json:"charged,omitempty"`
 	// Limited means that [Tx.Count] has counted the write against some limit.

@@ -34,6 +34,8 @@ const (
 	SelectDoubtful Selection = "doubtful"
 	// SelectLeftOver is the writes of earlier runs, and the doubtful ones.
 	SelectLeftOver Selection = "left_over"
+	// SelectOvertaken is the writes that last matched, and that the task itself may since have overwritten or undone.
+	SelectOvertaken Selection = "overtaken"
 	// SelectTarget is the write Target, and those that have taken its place.
 	SelectTarget Selection = "target"
 )
@@ -88,4 +90,6 @@ type Change struct {
 	Allowed bool `json:"allowed,omitempty"`
 	// By names the later write of the task that has superseded it, if one has.
 	By string `json:"by,omitempty"`
+	// Transient means that it need not have lasted anyway.
+	Transient bool `json:"transient,omitempty"`
 }

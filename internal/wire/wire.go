@@ -87,6 +87,14 @@ func Item(name string) string {
 	return name[:strings.LastIndex(name, "].")+1]
 }
 
+// EndingSuffix follows the ID in the name of a finally step that runs for a status.
+func EndingSuffix(status task.Status) string { return "[" + string(status) + "]" }
+
+// EndingOf returns the status in the name of a finally step.
+func EndingOf(name string) task.Status {
+	return task.Status(strings.Trim(strings.TrimPrefix(name, Root(name)), "[]"))
+}
+
 // Within reports whether name is one of the given steps or a part of one.
 func Within(name string, steps []string) bool {
 	for _, step := range steps {

@@ -167,6 +167,8 @@ type State struct {
 	Repaired bool `json:"repaired,omitempty"`
 	// Undone means that an undo has compensated for the write, which was therefore not read again.
 	Undone bool `json:"undone,omitempty"`
+	// IdleUndo means that the write is an undo which has matched, and has not taken its original back.
+	IdleUndo bool `json:"idle_undo,omitempty"`
 	// Closing is the start of the last pass, if it was asked for.
 	Closing *Rereads `json:"closing,omitempty"`
 
