@@ -147,7 +147,7 @@ type Effect struct {
 	Step      string `json:"step"`
 	Operation string `json:"operation"`
 	Ref       string `json:"ref,omitempty"`
-	// Verification is matched only for an effect that is there as asked.
+	// Verification is matched only for an effect that was there as asked when it was last read.
 	Verification Verdict `json:"verification"`
 }
 

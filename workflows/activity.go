@@ -22,7 +22,8 @@ const (
 
 // bookkeeping says in the web UI what each activity that touches no target is for.
 var bookkeeping = map[string]string{
-	wire.Begin.Name: "check the task", wire.Save.Name: "save the record", wire.Permit.Name: "see who must approve", wire.Prove.Name: "check who answered",
+	wire.SameTarget.Name: "see what finally would write",
+	wire.Begin.Name:      "check the task", wire.Save.Name: "save the record", wire.Permit.Name: "see who must approve", wire.Prove.Name: "check who answered",
 	wire.Recall.Name: "see what was sent before", wire.EndWrite.Name: "note how the write ended", wire.NextUndo.Name: "see what to undo",
 	wire.Evaluate.Name: "work out a value", wire.ListItems.Name: "take the next items", wire.Stash.Name: "store a large value",
 	wire.OpenAgent.Name: "brief the agent", wire.AdvanceAgent.Name: "take the agent's next move", wire.CheckEdit.Name: "check the edited call",

@@ -99,6 +99,9 @@ func (e *ending) conclude(ctx workflow.Context) wire.SaveInput {
 	}
 	record.Message = strings.TrimPrefix(record.Message+e.idleDeletes(), "; ")
 	unfinished := e.progress.Unfinished
+	if entry := e.report.journal.find(unfinished); entry != nil && unfinished != stop.Step && entry.Message != "" {
+		record.Message += "; " + unfinished + ": " + entry.Message
+	}
 	if u.Finished {
 		record.Message += e.undone()
 	} else if u.Left != nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/readback/readback/task/rules"
 )
 
-// ground sees to it that a write rests on fresh reads. Its ground is the reads
-// behind its arguments and its if, and every earlier read that has an expect.
+// ground sees to it that a write rests on fresh reads. Its ground is the reads behind its
+// arguments and its if, those behind the steps that follow it, and every earlier read that has an expect.
 type ground struct {
 	control  *control
 	writer   *writer
@@ -140,7 +140,7 @@ func (g *ground) inputFor(name string, scope expr.Scope) wire.GroundInput {
 	if step.Agent != nil {
 		earlier = list[:at+1]
 	}
-	return g.input(name, earlier, usesOfSteps([]task.Step{step}), scope)
+	return g.input(name, earlier, usesOfSteps(append([]task.Step{step}, wire.StepsAfter(list, name)...)), scope)
 }
 
 func (g *ground) input(name string, earlier []task.Step, uses expr.Uses, scope expr.Scope) wire.GroundInput {

@@ -150,7 +150,9 @@ func (r *rereader) follow(ctx workflow.Context, w *writing, worst **wire.Stop) *
 	}
 	name, journal, obligations := w.name, &r.report.journal, r.report.obligations
 	dropped := w.role != wire.RoleUndo && r.control.dropped(name)
-	if dropped {
+	// An earlier ending's notice is no part of this one, unless it may still land.
+	bygone := w.role == wire.RoleFinally && obligations.Standings[name] == ""
+	if dropped || bygone && w.state.Proven {
 		w.spec.Settle = 0
 	}
 	move, d := w.drive(ctx, rules.Decide(w.situation()))
@@ -176,8 +178,7 @@ func (r *rereader) follow(ctx workflow.Context, w *writing, worst **wire.Stop) *
 		}
 	case !w.state.Proven && !w.state.Stands:
 		// It has left nothing. Whether it is still needed is for its step to say.
-	case w.role == wire.RoleFinally && obligations.Standings[name] == "" && (w.state.Proven || d.stop.Status != task.StatusUnknown):
-		// An earlier ending's notice is no part of this one, unless it may still land.
+	case bygone && (w.state.Proven || d.stop.Status != task.StatusUnknown):
 	default:
 		obligations.reopen(name)
 		*worst = wire.Worse(*worst, d.stop)

@@ -2,7 +2,6 @@ package workflows
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"go.temporal.io/sdk/workflow"
@@ -19,7 +18,7 @@ func (w *writing) end(ctx workflow.Context, move rules.Move) *detour {
 	case rules.ActionDone:
 		return w.idleUndo()
 	case rules.ActionNoteChange:
-		return cmp.Or(w.idleUndo(), w.takenBack(ctx))
+		return cmp.Or(w.idleUndo(), w.writer.withdrawn(ctx, w.state.Change))
 	case rules.ActionVouch:
 		return nil
 	case rules.ActionRenew:
@@ -42,20 +41,6 @@ func (w *writing) idleUndo() *detour {
 	default:
 		return stopf(task.StatusFailed, task.CodeUnproven, "it was verified, but %s still reads back as it was written; %s", w.undoes.Step, advice)
 	}
-}
-
-// takenBack stops for a step whose write was superseded by a finally step that a completion would not run.
-func (w *writing) takenBack(ctx workflow.Context) *detour {
-	change, results, finally := w.state.Change, w.writer.results, w.writer.control.contract().Finally
-	at := slices.IndexFunc(finally, func(step task.Step) bool { return step.ID == wire.Root(change.By) })
-	if at < 0 || w.role != wire.RoleStep || change.Transient || wire.EndingOf(change.By) == task.StatusCompleted {
-		return nil
-	}
-	wanted, d := results.holds(ctx, results.scope(finallyFrame(task.Outcome{Status: task.StatusCompleted})), finally[at].If)
-	if wanted || d.leadsTo(toNewHistory) {
-		return d
-	}
-	return stopf(task.StatusFailed, task.CodeChangedSince, "%s overwrote it when the task stopped; do the work under a new ID, or mark the step transient if it need not last", change.By)
 }
 
 // achieve enters the last move of a write that lets the task go on.

@@ -123,6 +123,7 @@ func (a *Activities) Register(w worker.ActivityRegistry) {
 	registerShareable(a, w, wire.Recall, a.recallHolding)
 	Register(a, w, wire.EndWrite, a.endWrite)
 	Register(a, w, wire.RemoveCopies, a.removeCopies)
+	Register(a, w, wire.SameTarget, a.sameTarget)
 	Register(a, w, wire.NextUndo, a.nextUndo)
 	registerShareable(a, w, wire.Evaluate, a.evaluate)
 	Register(a, w, wire.PlanLoop, a.planLoop)

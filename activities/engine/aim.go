@@ -3,11 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/readback/readback/activities/connector"
 	"github.com/readback/readback/internal/ledger"
+	"github.com/readback/readback/internal/wire"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/task/expr"
 	"github.com/readback/readback/task/rules"
@@ -36,6 +38,21 @@ func (a *Activities) takeAim(ctx context.Context, c *claim) error {
 		return refuse(task.StatusFailed, task.CodeExpression, "%s", a.registry.Scrub(err.Error()))
 	}
 	return nil
+}
+
+func (a *Activities) sameTarget(ctx context.Context, c Caller, in wire.WriteInput) (same bool, err error) {
+	would, err := a.newClaim(ctx, c, in)
+	if _, refused := errors.AsType[refusalError](err); refused {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
+		made, err := tx.Write(ledger.VendorKey(c.Namespace, in.Key))
+		same = err == nil && (would.aim.Target.Is(made.Aim.Target) || len(would.aim.Target) == 0 && task.SameArgs(would.Args, made.Args))
+		return err
+	})
+	return same, err
 }
 
 // reachOf says where a write may supersede others. If what a read before the

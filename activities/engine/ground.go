@@ -190,6 +190,8 @@ func (g *grounding) compare(ctx context.Context, name string, moved []groundRead
 		}
 		condition, arguments = condition || inCondition, inArguments
 	}
+	later := wire.StepsAfter(g.contract.Steps, name)
+	arguments = arguments || slices.ContainsFunc(later, g.goesOtherwise)
 	out := wire.Ground{Read: moved[0].name}
 	switch {
 	case condition:
@@ -203,7 +205,7 @@ func (g *grounding) compare(ctx context.Context, name string, moved []groundRead
 			}
 		}
 		fresh := slices.DeleteFunc(moved, func(r groundRead) bool { return r.written || wire.Item(r.name) != wire.Item(name) })
-		if _, stillDiffers := g.differs(step); len(fresh) > 0 && (stillDiffers || step.Kind() == task.KindLoop) {
+		if _, stillDiffers := g.differs(step); len(fresh) > 0 && (stillDiffers || step.Kind() == task.KindLoop || slices.ContainsFunc(later, g.goesOtherwise)) {
 			out.Read, out.GoBack = fresh[0].name, true
 		}
 	default:
@@ -220,6 +222,13 @@ func (g *grounding) differs(step task.Step) (inCondition, inArguments bool) {
 		inCondition = was != is
 	}
 	return inCondition, g.resolvesOtherwise(step.With) || step.Undo != nil && g.resolvesOtherwise(step.Undo.With)
+}
+
+// goesOtherwise reports whether anything differs in a step that the task has yet to reach.
+// One with on_conflict leaves its arguments to the target, which refuses old ones.
+func (g *grounding) goesOtherwise(step task.Step) bool {
+	inCondition, inArguments := g.differs(step)
+	return inCondition || inArguments && step.OnConflict == nil || g.resolvesOtherwise(step.ForEach) || slices.ContainsFunc(step.Steps, g.goesOtherwise)
 }
 
 // resolvesOtherwise compares a template part by part, since one that draws on a step to come fails both times.

@@ -189,9 +189,13 @@ func changeOf(w *ledger.Write) *wire.Change {
 	if w.Proof == nil || w.Doubt == nil {
 		return nil
 	}
-	change := &wire.Change{Allowed: w.Change(*w.Doubt).Allowed(), Transient: w.Transient}
+	change := &wire.Change{Allowed: w.Change(*w.Doubt).Allowed()}
 	if by := w.Successors.Behind(*w.Doubt); change.Allowed && by != nil {
 		change.By = by[len(by)-1].Step
+		change.Withdrawals = slices.DeleteFunc(by, func(key task.Key) bool {
+			ending := wire.EndingOf(key.Step)
+			return ending == "" || ending == task.StatusCompleted || w.Transient || w.Role != wire.RoleStep
+		})
 	}
 	if !change.Allowed && !Differs(*w.Doubt) {
 		return nil

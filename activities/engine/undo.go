@@ -90,8 +90,24 @@ func asTheTaskLeftIt(tx *ledger.Tx, original *ledger.Write) error {
 	return nil
 }
 
-// readOriginal adds to an undo's first match whether the write that it compensates for still holds. That shows
-// something only if the undo overwrites or removes: a refund leaves its charge in place.
+// mustEndOriginal reports whether a write has to stop reading back once an undo that sets or deletes has matched.
+// It need not if the undo supersedes it, or may have changed what it created, as by closing a ticket.
+func mustEndOriginal(undo, original *ledger.Write, match task.Finding) bool {
+	aimed := undo.Aimed()
+	aimed.Expected = match.Expected
+	made, changed := original.Aim.Target, undo.Aim.Target
+	switch {
+	case undo.Connection() != original.Connection():
+		return true
+	case rules.Supersedes(aimed, original.Aimed()).Whole:
+		return false
+	default:
+		return original.Traits.Sets || undo.Traits.Deletes || len(made) > 0 && len(changed) > 0 && !made.Covers(changed) && !changed.Covers(made)
+	}
+}
+
+// readOriginal adds to an undo's first match whether the write that it compensates for still holds.
+// That shows nothing if the undo creates: a refund leaves its charge in place.
 func (a *Activities) readOriginal(ctx context.Context, undo *ledger.Write, match task.Finding, phase Phase) (_ task.Finding, busy task.Duration, err error) {
 	if match.Verdict != task.VerdictMatched || undo.Undoes == nil || undo.Proof != nil || undo.MatchedBefore || !undo.Traits.Sets {
 		return match, 0, nil
@@ -101,13 +117,8 @@ func (a *Activities) readOriginal(ctx context.Context, undo *ledger.Write, match
 		original, err = tx.Write(ledger.VendorKey(undo.Namespace, *undo.Undoes))
 		return err
 	})
-	if err != nil {
+	if err != nil || !mustEndOriginal(undo, original, match) {
 		return match, 0, err
-	}
-	aimed := undo.Aimed()
-	aimed.Expected = match.Expected
-	if !original.Traits.Sets && !undo.Traits.Deletes || undo.Connection() == original.Connection() && rules.Supersedes(aimed, original.Aimed()).Whole {
-		return match, 0, nil
 	}
 	f, busy, err := a.readBack(ctx, original, phase)
 	match.OriginalHolds = f.Verdict == task.VerdictMatched

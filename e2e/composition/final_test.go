@@ -12,6 +12,7 @@ import (
 	historypb "go.temporal.io/api/history/v1"
 	sdk "go.temporal.io/sdk/client"
 
+	"github.com/readback/readback/e2e/harness"
 	"github.com/readback/readback/internal/testkit/testenv"
 	"github.com/readback/readback/task"
 )
@@ -88,21 +89,76 @@ func TestACompletedIDThatStartsAgainIsRunningUntilItIsProven(t *testing.T) {
 	})
 }
 
-func TestAResumeDoesNotCompleteOnWorkThatFinallyHasTakenBack(t *testing.T) {
-	for condition, want := range map[string]task.Status{"task.status != 'completed'": task.StatusFailed, "true": task.StatusCompleted} {
-		t.Run(condition, func(t *testing.T) {
-			w := newWorld(t)
+func TestAResumeCompletesOnlyIfACompletionWouldOverwriteWhatFinallyHas(t *testing.T) {
+	const (
+		onStop   = `if: "task.status != 'completed'"`
+		byEnding = `path: "${task.status == 'completed' ? 'done' : 'page'}", content: withdrawn`
+	)
+	published := setPage("first", "published")
+	for name, c := range map[string]struct {
+		steps, finally string
+		want           task.Status
+	}{
+		"it skips the step":   {published, setPage("last", "withdrawn", onStop), task.StatusFailed},
+		"it writes elsewhere": {published, write("last", "file.write", byEnding), task.StatusFailed},
+		"a step decides the other field": {
+			setOrder("first", "status: published, note: busy") + ", " + setOrder("second", "note: idle"), setOrder("last", "status: draft", onStop), task.StatusFailed,
+		},
+		"it makes the same write": {published, setPage("last", "withdrawn"), task.StatusCompleted},
+		"it writes another value": {published, setPage("last", `"${task.status}"`), task.StatusCompleted},
+		"the write is transient":  {setPage("first", "published", "transient: true"), setPage("last", "withdrawn", onStop), task.StatusCompleted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, tables("CREATE TABLE orders (id int PRIMARY KEY, status text, note text); INSERT INTO orders VALUES (1, 'new', 'none')"))
 			w.put("gate", "shut")
-			k := w.Start(steps(setPage("first", "published")) + "accept: [" + holds("gate", "open") + "]\nfinally: [" + setPage("last", "withdrawn", `if: "`+condition+`"`) + ", " +
-				write("tell", "file.write", "path: news, content: done", `if: "task.status == 'completed'"`) + "]")
+			tell := write("tell", "file.write", "path: news, content: done", `if: "task.status == 'completed'"`)
+			k := w.Start(steps(c.steps) + "accept: [" + holds("gate", "open") + "]\nfinally: [" + c.finally + ", " + tell + "]")
 			k.Ends(task.StatusFailed, task.CodeCheckFailed)
 			w.put("gate", "open")
 			record := k.Resume(task.Resume{}).Wait()
-			assert.Equal(t, want, record.Status, record.Message)
-			assert.Equal(t, "withdrawn", w.file("page"))
-			assert.Equal(t, want == task.StatusCompleted, w.file("news") == "done")
+			assert.Equal(t, c.want, record.Status, record.Message)
+			assert.Equal(t, c.want == task.StatusCompleted, w.file("news") == "done")
 		})
 	}
+}
+
+func TestAResumeCompletesThoughTheAlertOfItsFailureHasBeenDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.put("gate", "shut")
+	k := w.Start(steps(setPage("set", "new")) + "accept: [" + holds("gate", "open") + "]\n" +
+		`finally: [{id: alert, if: "task.status != 'completed'", action: file.write, with: {path: alert, content: help}}]`)
+	k.Ends(task.StatusFailed, task.CodeCheckFailed)
+	require.NoError(t, os.Remove(filepath.Join(w.Files, "alert")))
+	w.put("gate", "open")
+	k.Resume(task.Resume{}).Completes()
+	assert.Equal(t, noFile, w.file("alert"))
+}
+
+func TestAWriteAfterTheApprovedOneRestsOnFreshReadsToo(t *testing.T) {
+	const (
+		read = "{id: was, read: file.read, with: {path: page}}"
+		add  = `"${steps.was.observed.content} and more"`
+	)
+	asked := write("asked", "file.write", "path: other, content: new", "approve: {}")
+	edited := func(t *testing.T, list ...string) (*world, *harness.Task) {
+		t.Helper()
+		w := newWorld(t)
+		w.put("page", "old")
+		k := w.Start(steps(list...))
+		k.Request("asked")
+		w.put("page", "a colleague's")
+		return w, k.Approve("asked")
+	}
+	t.Run("it goes back to the read", func(t *testing.T) {
+		w, k := edited(t, read, asked, setPage("add", add))
+		k.Completes()
+		assert.Equal(t, "a colleague's and more", w.file("page"))
+	})
+	t.Run("it has written since", func(t *testing.T) {
+		w, k := edited(t, read, write("early", "file.write", "path: early, content: new"), asked, setPage("add", add))
+		k.Ends(task.StatusFailed, task.CodeChangedSince)
+		assert.Equal(t, "a colleague's", w.file("page"))
+	})
 }
 
 func TestACompletionThatIsProvenAgainShowsATransientWriteAsItIsNow(t *testing.T) {

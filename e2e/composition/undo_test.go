@@ -132,6 +132,19 @@ func TestAnUndoThatWritesElsewhereHasUndoneNothing(t *testing.T) {
 	assert.Len(t, w.refunds(), 1, "the earlier write is still undone")
 }
 
+func TestAValueThatIsSetElsewhereDoesNotUndoAPayment(t *testing.T) {
+	w := newWorld(t)
+	k := w.undoing(charge + ", " + putBack("page", "refund this") + "}")
+	w.leftForAPerson(k, "charge")
+	assert.Contains(t, effects(k.Wait()), "charge")
+}
+
+func TestARecordsMessageTellsOfAnUndoThatWasRefused(t *testing.T) {
+	w := newWorld(t)
+	w.Inject(fault.Spec{Kind: fault.Status, Op: stripe.OpRefund, Status: http.StatusBadRequest, Code: "charge_disputed"})
+	assert.Contains(t, w.undoing(charge+undoCharge).Ends(task.StatusFailed, task.CodeCheckFailed).Message, "; charge.undo: ")
+}
+
 func TestTwoUndosThatPutBackOneValueUndoBothWrites(t *testing.T) {
 	w := newWorld(t)
 	record := w.undoing(setPage("first", "draft", putBack("page", "old")), setPage("second", "final", putBack("page", "old"))).Wait()

@@ -1,6 +1,9 @@
 package wire
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/task/expr"
 )
@@ -38,4 +41,18 @@ type Ground struct {
 	GoBack  bool   `json:"go_back,omitempty"`
 	// Noted has, by step, what [NoteGround] has just stored and is small enough. A ledger that loses it can then be told again.
 	Noted map[string]task.Finding `json:"noted,omitempty"`
+}
+
+// StepsAfter gives the steps whose ground is checked with that of the named one: those that follow it
+// in a contract's list, or within its item. An agent's write has none, since the task cannot go back from there.
+func StepsAfter(list []task.Step, name string) []task.Step {
+	id := name
+	if item := Item(name); item != "" {
+		loop := slices.IndexFunc(list, func(s task.Step) bool { return s.ID == Root(name) })
+		list, id = list[loop].Steps, strings.TrimPrefix(name, item+".")
+	}
+	if at := slices.IndexFunc(list, func(s task.Step) bool { return s.ID == id }); at >= 0 {
+		return list[at+1:]
+	}
+	return nil
 }

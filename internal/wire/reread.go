@@ -90,6 +90,6 @@ type Change struct {
 	Allowed bool `json:"allowed,omitempty"`
 	// By names the later write of the task that has superseded it, if one has.
 	By string `json:"by,omitempty"`
-	// Transient means that it need not have lasted anyway.
-	Transient bool `json:"transient,omitempty"`
+	// Withdrawals are those of the superseding writes that finally made when the task stopped, unless it is transient anyway.
+	Withdrawals []task.Key `json:"withdrawals,omitempty"`
 }

@@ -90,9 +90,14 @@ func Item(name string) string {
 // EndingSuffix follows the ID in the name of a finally step that runs for a status.
 func EndingSuffix(status task.Status) string { return "[" + string(status) + "]" }
 
-// EndingOf returns the status in the name of a finally step.
+// EndingOf returns the status in the name of a finally step, and nothing for any other name.
 func EndingOf(name string) task.Status {
-	return task.Status(strings.Trim(strings.TrimPrefix(name, Root(name)), "[]"))
+	for _, status := range task.Statuses() {
+		if name == Root(name)+EndingSuffix(status) {
+			return status
+		}
+	}
+	return ""
 }
 
 // Within reports whether name is one of the given steps or a part of one.

@@ -23,6 +23,8 @@ var (
 	// RemoveCopies removes each copy of a write's effect but the one that the task cites, and names them.
 	// For a declined payment that can still be paid, it cancels that. A read-back follows it.
 	RemoveCopies = Activity[RemovalInput, []string]{"RemoveCopies"}
+	// SameTarget says whether a write would have the target of the one that Key names. It claims nothing.
+	SameTarget = Activity[WriteInput, bool]{"SameTarget"}
 	// NextUndo gives the latest effect that can still be undone, or nil.
 	NextUndo = Activity[UndoInput, *Undoable]{"NextUndo"}
 )
