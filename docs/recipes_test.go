@@ -48,6 +48,11 @@ var recipes = map[string]struct {
 			{"/orders/7": `{"status": "paid"}`, "/card-credits": `[{"order": "7", "state": "settled"}]`},
 		},
 	},
+	"hub.invite": {
+		`{"owner": "o", "repo": "r", "user": "ann", "permission": "admin"}`,
+		replies{"/repos/o/r": `{"owner": {"type": "Organization"}}`}, replies{"/collaborators/ann": `{"permission": "admin"}`},
+		[]replies{{"/collaborators/ann": `{"permission": "write"}`}},
+	},
 	"forge.remove": {
 		`{"owner": "o", "repo": "r", "user": "ann"}`, replies{"/collaborators": `[{"login": "Ann"}]`}, replies{"/collaborators": `[{"login": "bob"}]`},
 		[]replies{{"/collaborators": `{"items": [], "has_more": true}`}},
