@@ -38,29 +38,13 @@ services:
     depends_on:
       ledger: {condition: service_healthy}
       temporal-namespace: {condition: service_completed_successfully}
-    # Holds the variables that deploy/readback.yaml refers to.
-    env_file: [{path: deploy/worker.env, required: false}]
+    # The first holds the variables that deploy/readback.yaml refers to.
+    env_file: [{path: deploy/worker.env, required: false}, deploy/passed-on.env]
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       READBACK_CONFIG: /etc/readback/readback.yaml
       READBACK_LEDGER: postgres://readback:${LEDGER_PASSWORD:-readback}@ledger:5432/readback?sslmode=disable
       READBACK_FILES_ROOT: /data/files
-      # A name without a value is passed on only if it is set.
-      READBACK_ENCRYPTION_KEYS:
-      READBACK_CODEC_TOKEN:
-      SLACK_BOT_TOKEN:
-      SLACK_API_URL:
-      SLACK_APP_TOKEN:
-      SLACK_SIGNING_SECRET:
-      STRIPE_API_KEY:
-      STRIPE_API_URL:
-      STRIPE_READ_API_KEY:
-      STRIPE_WEBHOOK_SECRET:
-      ANTHROPIC_API_KEY:
-      ANTHROPIC_BASE_URL:
-      OPENAI_API_KEY:
-      OPENAI_BASE_URL:
-      OTEL_EXPORTER_OTLP_ENDPOINT:
     # Each replica gets a free port: docker compose port worker 9464
     ports: ["127.0.0.1::9464"]
     tmpfs: [/tmp]

@@ -100,6 +100,17 @@ func TestTheWorkersSettingsLoad(t *testing.T) {
 	assert.Greater(t, grace, settings.Worker.ShutdownGrace.Std())
 }
 
+func TestAWorkerGetsTokensFromItsOwnFileAndFromDotEnv(t *testing.T) {
+	t.Parallel()
+	project := t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(project, "deploy"), os.DirFS(".")))
+	require.NoError(t, os.WriteFile(filepath.Join(project, "deploy", "worker.env"), []byte("READBACK_ENCRYPTION_KEYS=own\nSLACK_BOT_TOKEN=own\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(project, ".env"), []byte("SLACK_BOT_TOKEN=shared\n"), 0o600))
+	env := services(t, "--file", "docker-compose.yml", "--project-directory", project)["worker"].Environment
+	assert.Equal(t, "own", env["READBACK_ENCRYPTION_KEYS"])
+	assert.Equal(t, "shared", env["SLACK_BOT_TOKEN"])
+}
+
 func TestTheSandboxTakesTheTokensOfItsProfile(t *testing.T) {
 	t.Parallel()
 	env := services(t, "--env-file", "deploy/sandbox.env")["worker"].Environment
