@@ -120,7 +120,7 @@ const (
 	CodeEarlierChild Code = "earlier_child"
 	// CodeToolError is that of an MCP tool's own error, which does not say whether anything was done.
 	CodeToolError Code = "tool_error"
-	// CodeNotSent means that a guard could not pass a call on.
+	// CodeNotSent means that a guard could not pass a call on, or that an operation's own rule refused it.
 	CodeNotSent Code = "not_sent"
 	// CodeNoLookup means that a write cannot be looked for without its reply.
 	CodeNoLookup Code = "no_lookup"

@@ -64,7 +64,7 @@ func (h httpCall) refused(ctx context.Context, args connector.DeclaredArgs) erro
 		if err != nil {
 			return evidence.Errorf(evidence.Invalid, string(task.CodeExpression), "refuse[%d]: %v", i, err)
 		} else if reason != "" {
-			return evidence.Errorf(evidence.Invalid, "not_sent", "%s", reason)
+			return evidence.Errorf(evidence.Invalid, string(task.CodeNotSent), "%s", reason)
 		}
 	}
 	return nil

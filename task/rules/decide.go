@@ -359,6 +359,9 @@ func (s Situation) stop(status task.Status, message string) Move {
 
 func refusal(r task.Reply) task.Outcome {
 	outcome := outcomeOf(task.StatusFailed, task.Code(cmp.Or(r.Code, string(r.Class))), "the target refused the write: "+cmp.Or(r.Message, r.Code))
+	if outcome.Code == task.CodeNotSent {
+		outcome = outcomeOf(task.StatusFailed, task.CodeNotSent, "no request left: "+r.Message)
+	}
 	if r.Class == task.ReplyConflict {
 		outcome.Code = task.CodeConflict
 	} else if r.Denied {

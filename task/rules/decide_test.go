@@ -247,3 +247,10 @@ func TestAWaitWithAKnownEndOutlastsSettleAndEndsOnTime(t *testing.T) {
 	s.Settle = 0
 	assert.Equal(t, task.StatusUnknown, rules.Decide(s).Outcome.Status)
 }
+
+func TestARefusalThatSentNothingDoesNotBlameTheTarget(t *testing.T) {
+	t.Parallel()
+	s := situation(task.Traits{}, task.VerdictAbsent, settleTime, task.ReplyRejected)
+	s.Tally.Last.Code, s.Tally.Last.Message = string(task.CodeNotSent), "only an organisation has admins"
+	assert.Equal(t, task.Outcome{Status: task.StatusFailed, Code: task.CodeNotSent, Message: "no request left: only an organisation has admins"}, rules.Decide(s).Outcome)
+}
