@@ -97,11 +97,8 @@ func (e *ending) conclude(ctx workflow.Context) wire.SaveInput {
 	if stop.By != nil {
 		record.Authority = *stop.By
 	}
-	record.Message = strings.TrimPrefix(record.Message+e.idleDeletes(), "; ")
+	record.Message = strings.TrimPrefix(record.Message+e.idleDeletes()+e.unfinishedBesides(stop.Step), "; ")
 	unfinished := e.progress.Unfinished
-	if entry := e.report.journal.find(unfinished); entry != nil && unfinished != stop.Step && entry.Message != "" {
-		record.Message += "; " + unfinished + ": " + entry.Message
-	}
 	if u.Finished {
 		record.Message += e.undone()
 	} else if u.Left != nil {
@@ -124,6 +121,15 @@ func (e *ending) conclude(ctx workflow.Context) wire.SaveInput {
 		in.Halt = stop
 	}
 	return in
+}
+
+// unfinishedBesides is what a record's message adds about an undo or a finally step that stopped, unless it names that step already.
+func (e *ending) unfinishedBesides(named string) string {
+	entry := e.report.journal.find(e.progress.Unfinished)
+	if entry == nil || entry.ID == named || entry.Message == "" {
+		return ""
+	}
+	return "; " + entry.ID + ": " + entry.Message
 }
 
 // undone is what a record's message adds once every undo has been made.
