@@ -22,7 +22,7 @@ func (o *opening) refuseBesideStopped(tx *ledger.Tx) error {
 	stopped, err := tx.StoppedWithEffects(o.Namespace, o.derivedFrom)
 	for _, t := range stopped {
 		switch {
-		case t.Status == task.StatusAcceptedPartial, t.Halt != nil && t.Halt.Code == task.CodeStopped, t.Undone:
+		case t.Status == task.StatusAcceptedPartial, t.Halt != nil && t.Halt.Code == task.CodeStopped:
 		case t.Pruned, t.Undoing != nil:
 			// It cannot go on, so all that a person can close is its dead letter.
 			letters, err := tx.OpenLetters(t.Ref)
