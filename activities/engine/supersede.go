@@ -192,10 +192,11 @@ func changeOf(w *ledger.Write) *wire.Change {
 	change := &wire.Change{Allowed: w.Change(*w.Doubt).Allowed()}
 	if by := w.Successors.Behind(*w.Doubt); change.Allowed && by != nil {
 		change.By = by[len(by)-1].Step
-		change.Withdrawals = slices.DeleteFunc(by, func(key task.Key) bool {
-			ending := wire.EndingOf(key.Step)
-			return ending == "" || ending == task.StatusCompleted || w.Transient || w.Role != wire.RoleStep
-		})
+		for _, key := range by {
+			if ending := wire.EndingOf(key.Step); ending != "" && ending != task.StatusCompleted && !w.Transient && w.Role == wire.RoleStep {
+				change.Withdrawals = append(change.Withdrawals, key)
+			}
+		}
 	}
 	if !change.Allowed && !Differs(*w.Doubt) {
 		return nil
