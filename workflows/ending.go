@@ -109,7 +109,7 @@ func (e *ending) conclude(ctx workflow.Context) wire.SaveInput {
 	answered := strings.HasPrefix(e.control.id(), task.CallPrefix) && e.control.contract().OnlyReads() && stop.Status != task.StatusConfirmationTimedOut
 	// So does a guard's agent, of a tool's own error and of a call that had no effect.
 	answered = answered || e.control.contract().GuardCall && stop.Status != task.StatusConfirmationTimedOut && (stop.Code == task.CodeToolError || len(record.Effects) == 0)
-	record.NeedsHuman = stop.Status.NeedsHuman() && !answered || unfinished != "" && stop.Status != task.StatusAcceptedPartial
+	record.NeedsHuman = stop.Status.NeedsHuman() && !answered || unfinished != "" && stop.Status != task.StatusAcceptedPartial || e.holdsUpItsFile()
 	if record.NeedsHuman {
 		record.NextAction = task.Nullable(e.report.nextAction(stop, record.Spent.Time, u.Finished || u.Left != nil))
 	}
@@ -132,15 +132,25 @@ func (e *ending) unfinishedBesides(named string) string {
 	return "; " + entry.ID + ": " + entry.Message
 }
 
-// undone is what a record's message adds once every undo has been made.
-func (e *ending) undone() string {
-	var left []string
+// standingSteps names those whose effect is still there.
+func (e *ending) standingSteps() (names []string) {
 	for _, entry := range e.report.journal.entries {
 		if entry.Role == wire.RoleStep && entry.Stands && entry.Verification == task.VerdictMatched {
-			left = append(left, entry.ID)
+			names = append(names, entry.ID)
 		}
 	}
-	switch {
+	return names
+}
+
+// holdsUpItsFile reports whether an undone task leaves effects that the next ID from its file could repeat.
+// It cannot be resumed, so only the closing of a dead letter can say that a person has seen them.
+func (e *ending) holdsUpItsFile() bool {
+	return e.control.begun.Derived && e.progress.Undo.Finished && (len(e.standingSteps()) > 0 || e.report.journal.omitted > 0)
+}
+
+// undone is what a record's message adds once every undo has been made.
+func (e *ending) undone() string {
+	switch left := e.standingSteps(); {
 	case len(left) > 0:
 		return "; every undo was made, and this stands: " + task.ClipText(strings.Join(left, ", "), maxNote)
 	case e.report.journal.omitted > 0:

@@ -276,7 +276,7 @@ func (o *opening) pin(tx *ledger.Tx, t *ledger.Task, contract task.Task) error {
 	if err := o.pinSystems(tx, t, contract); err != nil || o.derivedFrom == "" {
 		return err
 	}
-	return tx.NoteDerived(o.Ref, o.derivedFrom)
+	return tx.NoteDerived(t, o.derivedFrom)
 }
 
 func highestConcurrency(contract task.Task) (highest int) {
@@ -292,7 +292,7 @@ func (o *opening) describe(t *ledger.Task, contract task.Task) {
 		t.Halt = wire.Worse(t.Halt, wire.Cancellation())
 	}
 	out := &o.out
-	out.DerivedFrom = cmp.Or(o.derivedFrom, out.DerivedFrom)
+	out.DerivedFrom, out.Derived = cmp.Or(o.derivedFrom, out.DerivedFrom), t.Derived
 	t.SendsForbidden, out.SendsForbidden = o.in.SendsForbidden, o.in.SendsForbidden
 	out.Guarded, out.LastSeq, out.Systems = o.guardedWrites, t.Seq, t.Systems
 	out.Contract, out.Contract.Budget = contract, t.Budget

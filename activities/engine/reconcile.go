@@ -210,7 +210,7 @@ func (r *recovery) begin(c *chronicle) error {
 		t.Systems = begun.Systems
 	}
 	if document.DerivedFrom != "" {
-		if err := r.tx.NoteDerived(r.Ref, document.DerivedFrom); err != nil {
+		if err := r.tx.NoteDerived(t, document.DerivedFrom); err != nil {
 			return err
 		}
 	}

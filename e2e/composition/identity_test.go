@@ -21,6 +21,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/readback/readback/e2e/harness"
 	"github.com/readback/readback/starter/mcpserver"
 	"github.com/readback/readback/task"
 	"github.com/readback/readback/worker/config"
@@ -135,6 +136,31 @@ steps:
 	run(0, good+","+corrected, "--id", stopped[1])
 	run(0, `{"order":"c","payment":"pi_1"}`)
 	assert.Len(t, w.refunds(), 3)
+}
+
+func TestARejectedFileDoesNotRepeatWhatHadNoUndo(t *testing.T) {
+	w := newWorld(t)
+	path := w.taskFile(`inputs: {text: wrong}
+on_failure: undo
+steps:
+  - ` + refund + `}
+  - {id: set, action: file.write, with: {path: page, content: "${inputs.text}"}, undo: {action: file.write, with: {path: page, content: old}}}
+confirm: {}`)
+	run := func(text string) *harness.Task {
+		k := w.Task()
+		k.ID = regexp.MustCompile(w.Queue + `-\w+`).FindString(w.command(0, "run", path, "--input", "text="+text, "--detach"))
+		return k
+	}
+	first := run("wrong")
+	record := first.Answer(first.Request("confirm"), task.DecisionReject).Ends(task.StatusRejected, "")
+	assert.Contains(t, record.Message, "this stands: refund")
+	assert.Contains(t, record.NextAction, "dlq close")
+
+	assert.Regexp(t, first.ID+".*dlq close", run("right").Ends(task.StatusInvalid, task.CodeContractChanged).Message)
+	assert.Len(t, w.refunds(), 1)
+	w.command(0, "dlq", "close", first.ID, "--reason", "The second refund is wanted.")
+	run("right").Request("confirm")
+	assert.Len(t, w.refunds(), 2)
 }
 
 func TestMoneyThatIsFoundBeforeItsSendIsReplayed(t *testing.T) {

@@ -2,9 +2,10 @@ package ledger
 
 import "slices"
 
-// NoteDerived remembers the file that a task's ID was made from.
-func (tx *Tx) NoteDerived(ref Ref, source string) error {
-	return tx.exec(`INSERT INTO derived (namespace, source, task) VALUES ($1, $2, $3) ON CONFLICT (namespace, source, task) DO NOTHING`, ref.Namespace, digest(source), ref.ID)
+// NoteDerived remembers the file that a task's ID was made from. The caller stores the task.
+func (tx *Tx) NoteDerived(t *Task, source string) error {
+	t.Derived = true
+	return tx.exec(`INSERT INTO derived (namespace, source, task) VALUES ($1, $2, $3) ON CONFLICT (namespace, source, task) DO NOTHING`, t.Namespace, digest(source), t.ID)
 }
 
 // StoppedWithEffects gives the tasks from a file that have ended short of their goal, and have effects that stand, or may.

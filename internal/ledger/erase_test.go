@@ -91,7 +91,7 @@ func TestEraseLeavesTheTextInNoRowAndNoFile(t *testing.T) {
 		}
 		audit := &Audit{Namespace: "default", Summary: task.AuditSummary{ID: "audit", Status: "completed"}}
 		change(t, l, holding(inID, "account"), holding(inStep, "row"),
-			func(tx *Tx) error { return cmp.Or(tx.Watch(inID), tx.NoteDerived(inID.Ref(), "file")) },
+			func(tx *Tx) error { return cmp.Or(tx.Watch(inID), tx.NoteDerived(&Task{Ref: inID.Ref()}, "file")) },
 			func(tx *Tx) error { return tx.AddGuardCall(GuardCall{Ref: ref("never begun for " + person)}) },
 			func(tx *Tx) error { _, err := tx.Credit(inID, "ref"); return err },
 			func(tx *Tx) error { _, err := tx.TakeTurn(inID, Turn{Name: "turn"}); return err },

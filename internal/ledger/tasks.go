@@ -34,6 +34,8 @@ type Task struct {
 	Requester *task.Requester `json:"requester,omitempty"`
 	// Systems says which system each connection of the contract is.
 	Systems map[string]task.System `json:"systems,omitempty"`
+	// Derived means that its ID was made from a file.
+	Derived bool `json:"derived,omitempty"`
 	// ChildSince is when it was first started, by Temporal's clock, if its ID was made from its parent's.
 	ChildSince time.Time `json:"child_since,omitzero"`
 	// LastEnding has the status, the code and the step of the latest ending.

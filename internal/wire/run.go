@@ -104,6 +104,8 @@ type Begun struct {
 	Completed bool `json:"completed,omitempty"`
 	// DerivedFrom is the [task.Task.DerivedFrom] of the run's input.
 	DerivedFrom string `json:"derived_from,omitempty"`
+	// Derived means that the task's ID was made from a file, whatever started this run.
+	Derived bool `json:"derived,omitempty"`
 	// Contract has the budget that is now in force.
 	Contract task.Task   `json:"contract,omitzero"`
 	Policy   task.Policy `json:"policy,omitempty"`
