@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -16,6 +17,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -96,12 +98,12 @@ func Start(t testing.TB) *Server {
 // proxy alters a field by replacing its first line, which leaves a marker below it in place.
 func (s *Server) proxy(forward *httputil.ReverseProxy) http.HandlerFunc {
 	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	return func(w http.ResponseWriter, r *http.Request) {
+	return func(client http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
-			forward.ServeHTTP(w, r)
+			forward.ServeHTTP(client, r)
 			return
 		}
-		s.Faults.Serve(w, r, fault.Endpoint{Op: OpWrite, Handle: func(w http.ResponseWriter, r *http.Request, e fault.Effect) {
+		s.Faults.Serve(client, r, fault.Endpoint{Op: OpWrite, Handle: func(w http.ResponseWriter, r *http.Request, e fault.Effect) {
 			if e.Discard {
 				w.WriteHeader(http.StatusCreated)
 				_, _ = io.WriteString(w, "{}")
@@ -117,8 +119,29 @@ func (s *Server) proxy(forward *httputil.ReverseProxy) http.HandlerFunc {
 				altered, _ := json.Marshal(body)
 				r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(altered)), int64(len(altered))
 			}
-			forward.ServeHTTP(w, r)
+			if w == client {
+				forward.ServeHTTP(w, r)
+			} else {
+				insist(forward, w, r)
+			}
 		}})
+	}
+}
+
+// insist is for a write whose reply a fault keeps from the client, and that a test therefore takes as made.
+// Gitea puts a merge off while it checks the pull request, which it may begin again some time after any push.
+func insist(gitea http.Handler, w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body) // It is in memory.
+	for deadline := time.Now().Add(testenv.Patience); ; time.Sleep(100 * time.Millisecond) {
+		reply := httptest.NewRecorder()
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		gitea.ServeHTTP(reply, r)
+		if !strings.Contains(reply.Body.String(), "try again later") || time.Now().After(deadline) {
+			maps.Copy(w.Header(), reply.Header())
+			w.WriteHeader(reply.Code)
+			_, _ = reply.Body.WriteTo(w)
+			return
+		}
 	}
 }
 
