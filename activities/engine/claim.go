@@ -147,9 +147,9 @@ func (c *claim) takeUp(t *ledger.Task, w *ledger.Write, tally rules.Tally) {
 // finally has moved before. For an undo it returns the original.
 func (c *claim) checkRole(tx *ledger.Tx, t *ledger.Task, tally rules.Tally) (original *ledger.Write, err error) {
 	switch {
-	case !tally.NoEffect():
-	case c.Undoes != nil:
+	case c.Undoes != nil && (tally.NoEffect() || tally.OnlyOrdered()): // A mere order may never have passed this check.
 		original, err = undoable(tx, t, *c.Undoes)
+	case !tally.NoEffect():
 	case c.Role == wire.RoleFinally && c.op.Traits.Money:
 		var moved *ledger.Write
 		moved, err = movedInFinally(tx, t.Ref, c.Key.Step)
