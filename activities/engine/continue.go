@@ -74,6 +74,9 @@ func (o *opening) goOn(tx *ledger.Tx, t *ledger.Task, contract task.Task) (err e
 	if o.out.Progress == nil {
 		return err
 	}
+	if o.in.Origin != o.run {
+		o.out.Progress.Bookmark = task.Value{} // A reset may come long after the reads that it calls up to date.
+	}
 	o.out.Answers = o.histories.answersTo(o.out.Progress.Requests)
 	for _, q := range o.out.Progress.Requests {
 		q.Post, err = unansweredPost(tx, o.Ref, q)
