@@ -195,7 +195,12 @@ func (r *run) retract(why *wire.Stop) phase {
 
 // finish saves the final record.
 func (r *run) finish(ctx workflow.Context) (phase, *detour) {
-	r.gates.abandon(ctx, r.control.progress.Requests...)
+	if left := r.control.progress.Requests; len(left) > 0 {
+		r.gates.abandon(ctx, left...)
+		if r.ending.reason() == nil {
+			return phaseLastProof, nil // The last pass follows the change to their posts.
+		}
+	}
 	r.drain(ctx)
 	in := r.ending.conclude(ctx)
 	r.report.final = &in.Record
