@@ -75,11 +75,14 @@ func (a *Activities) claimRemoval(ctx context.Context, read *ledger.Write, copie
 			return err
 		}
 		w.Kept = cmp.Or(w.Kept, citedAmong(w, copies))
-		if ref == w.Kept || len(w.Removals) >= maxRemovals {
+		stays := w.Kept
+		if !slices.Contains(copies, stays) && !w.WasRemoved() {
+			stays = slices.Min(copies) // Somebody has removed the cited copy. Every reader spares the same one of the others.
+		}
+		claimed = ref != stays && len(w.Removals) < maxRemovals
+		if !claimed {
 			return nil
 		}
-		// If somebody has removed the cited copy, the others are all that is left. The claim still counts, so that trying has an end.
-		claimed = slices.Contains(copies, w.Kept) || w.WasRemoved()
 		w.Removals = append(w.Removals, task.Send{Number: len(w.Removals) + 1, ClaimedAt: tx.Now(), Reply: task.Reply{Class: task.ReplyUnknown, Ref: ref}})
 		return tx.PutWrite(w)
 	})
