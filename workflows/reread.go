@@ -170,13 +170,16 @@ func (r *rereader) follow(ctx workflow.Context, w *writing, worst **wire.Stop) *
 	case dropped:
 		journal.setState(name, task.StepDropped)
 	case d == nil:
+		if change := w.state.Change; change != nil && !bygone && r.heldAtCompletion(change.By) && wire.EndingOf(change.By) != "" {
+			obligations.set(change.By, rules.StandingMet) // It excuses this change, so it must hold in its turn, whichever ending it was for.
+		}
 		if achieved := w.achieve(move); w.role == wire.RoleStep && name == wire.Root(name) {
 			obligations.set(name, achieved.standing)
 			if _, known := r.control.progress.Results[name]; !known {
 				r.results.remember(frame{}, name, expr.Result{Stored: name}) // The finally steps may speak of it.
 			}
 		}
-	case !w.state.Proven && !w.state.Stands:
+	case !w.state.Proven && !w.state.Stands && (bygone || !r.heldAtCompletion(name)):
 		// It has left nothing. Whether it is still needed is for its step to say.
 	case bygone && (w.state.Proven || d.stop.Status != task.StatusUnknown):
 	default:
@@ -184,4 +187,13 @@ func (r *rereader) follow(ctx workflow.Context, w *writing, worst **wire.Stop) *
 		*worst = wire.Worse(*worst, d.stop)
 	}
 	return nil
+}
+
+// heldAtCompletion reports whether the run proves a completion again which has this write as done.
+func (r *rereader) heldAtCompletion(name string) bool {
+	if !r.control.begun.Completed {
+		return false
+	}
+	was, _ := r.control.begun.Earlier.Step(name)
+	return was.State == task.StepDone
 }
