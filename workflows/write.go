@@ -190,6 +190,9 @@ func (w *writing) verify(ctx workflow.Context) *detour {
 // learn takes in what the ledger holds about the write.
 func (w *writing) learn(state wire.State) {
 	c := w.writer.control
+	if !w.since.IsZero() && state.Tally.Last.AlreadySo && state.Tally.Claims > w.state.Tally.Claims {
+		w.since = state.Finding.At // The read that is to bear this reply out has a whole settle.
+	}
 	w.state, w.number = state, state.Tally.Claims
 	if state.Tally.Last.Code == task.FoundBeforeSend {
 		w.writer.control.progress.FoundMoney = true
