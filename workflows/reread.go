@@ -170,15 +170,7 @@ func (r *rereader) follow(ctx workflow.Context, w *writing, worst **wire.Stop) *
 	case dropped:
 		journal.setState(name, task.StepDropped)
 	case d == nil:
-		if change := w.state.Change; change != nil && !bygone && r.heldAtCompletion(change.By) && wire.EndingOf(change.By) != "" {
-			obligations.set(change.By, rules.StandingMet) // It excuses this change, so it must hold in its turn, whichever ending it was for.
-		}
-		if achieved := w.achieve(move); w.role == wire.RoleStep && name == wire.Root(name) {
-			obligations.set(name, achieved.standing)
-			if _, known := r.control.progress.Results[name]; !known {
-				r.results.remember(frame{}, name, expr.Result{Stored: name}) // The finally steps may speak of it.
-			}
-		}
+		r.enterHeld(w, move, bygone)
 	case !w.state.Proven && !w.state.Stands && (bygone || !r.heldAtCompletion(name)):
 		// It has left nothing. Whether it is still needed is for its step to say.
 	case bygone && (w.state.Proven || d.stop.Status != task.StatusUnknown):
@@ -187,6 +179,20 @@ func (r *rereader) follow(ctx workflow.Context, w *writing, worst **wire.Stop) *
 		*worst = wire.Worse(*worst, d.stop)
 	}
 	return nil
+}
+
+// enterHeld is for a write that still holds, or whose change is allowed.
+func (r *rereader) enterHeld(w *writing, move rules.Move, bygone bool) {
+	name, obligations := w.name, r.report.obligations
+	if change := w.state.Change; change != nil && !bygone && r.heldAtCompletion(change.By) && wire.EndingOf(change.By) != "" {
+		obligations.set(change.By, rules.StandingMet) // It excuses this change, so it must hold in its turn, whichever ending it was for.
+	}
+	if achieved := w.achieve(move); w.role == wire.RoleStep && name == wire.Root(name) {
+		obligations.set(name, achieved.standing)
+		if _, known := r.control.progress.Results[name]; !known {
+			r.results.remember(frame{}, name, expr.Result{Stored: name}) // The finally steps may speak of it.
+		}
+	}
 }
 
 // heldAtCompletion reports whether the run proves a completion again which has this write as done.
